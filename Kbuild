@@ -28,4 +28,4 @@ endif
 
 # obj-$(CONFIG_SISERT) += drivers/siser/target/
 
-# obj-$(CONFIG_REFNIC_KUNIT_TEST) += kunit/
+obj-$(CONFIG_REFNIC_KUNIT_TEST) += kunit/

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef REFNIC_KUNIT_FIXTURE_H
+#define REFNIC_KUNIT_FIXTURE_H
+
+/*
+ * What a case needs from an RDMA device. A case is run once for each link type
+ * and each row of its table:
+ *
+ *	FX_ROWS(my_case, fx_verbs_types, my_rows);
+ *
+ *	static void my_case(struct kunit *test)
+ *	{
+ *		const struct my_row *row = fx_row(test);
+ *		struct fx *fx = fx_pair(test, NULL);
+ *
+ *		... post on fx->a and fx->b ...
+ *	}
+ *
+ *	static struct kunit_case my_cases[] = { FX_CASE(my_case), {} };
+ *
+ * A helper that cannot do its job fails the case and does not return. All that
+ * the helpers make is released when the case ends, the QPs first.
+ */
+
+#include <kunit/test.h>
+#include <linux/delay.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
+
+#include "link.h"
+
+/* The link types that a suite runs on: a module parameter. */
+struct fx_types {
+	char *name[FX_MAX_LINKS];
+	unsigned int count;
+};
+
+extern struct fx_types fx_verbs_types, fx_signature_types, fx_wire_types;
+
+/* Each row of a table begins with its name, a const char *. */
+struct fx_table {
+	const struct fx_types *types;
+	const void *rows;
+	size_t count;
+	size_t row_size;
+};
+
+const void *fx_next_param(const struct fx_table *table, const void *prev, char *desc);
+const void *fx_row(struct kunit *test);
+
+#define FX_TABLE(fn, ...)						\
+	static const void *fn##_params(const void *prev, char *desc)	\
+	{								\
+		static const struct fx_table table = { __VA_ARGS__ };	\
+									\
+		return fx_next_param(&table, prev, desc);		\
+	}
+#define FX_ROWS(fn, types, rows) \
+	FX_TABLE(fn, &(types), rows, ARRAY_SIZE(rows), sizeof((rows)[0]))
+#define FX_NO_ROWS(fn, types)	FX_TABLE(fn, &(types), NULL, 1, 0)
+#define FX_CASE(fn)		KUNIT_CASE_PARAM(fn, fn##_params)
+
+extern unsigned int fx_wait_seconds;
+
+/* Sleeps until @cond holds, or for fx_wait_seconds. Yields the last @cond. */
+#define fx_wait_for(cond) ({						\
+	unsigned long __end = jiffies + fx_wait_seconds * HZ;		\
+	unsigned long __us = 100;					\
+	bool __held, __late = false;					\
+									\
+	while (!(__held = (cond)) && !__late) {				\
+		__late = time_after(jiffies, __end);			\
+		usleep_range(__us, 2 * __us);				\
+		__us = min(2 * __us, 5000UL);				\
+	}								\
+	__held;								\
+})
+
+#define FX_DEPTH	16
+#define FX_SGES		4
+#define FX_READS	4
+
+/* Zero selects the default in each member. */
+struct fx_config {
+	enum fx_family family;
+	u32 depth;		/* of each work queue: FX_DEPTH */
+	u32 sges;		/* in each work request: FX_SGES */
+	u32 max_inline;
+	u32 create_flags;
+	bool signal_all;
+	u8 rnr_retries;		/* 7, which means for ever */
+	struct ib_srq *b_srq;
+	struct ib_cq *b_recv_cq;
+};
+
+/* One QP. The CQs that the fixture makes are IB_POLL_DIRECT. */
+struct fx_end {
+	struct fx *fx;
+	struct rdma_cm_id *id;
+	struct ib_qp *qp;
+	struct ib_qp_cap cap;
+	struct ib_cq *send_cq;
+	struct ib_cq *recv_cq;
+	unsigned long cm_events;	/* bits of enum rdma_cm_event_type */
+	unsigned long events;		/* bits of enum ib_event_type */
+};
+
+/* Both ends share the device and the PD. On iWARP, @a must send first. */
+struct fx {
+	struct kunit *test;
+	const struct fx_link *link;
+	struct ib_device *device;
+	struct ib_pd *pd;
+	struct rdma_cm_id *listener;
+	struct fx_end a;	/* the active side */
+	struct fx_end b;	/* the passive side */
+};
+
+#define FX_PORT		1
+
+/* fixture.c */
+struct fx *fx_open(struct kunit *test);
+void fx_defer(struct fx *fx, kunit_action_t *release, void *object);
+void fx_require(struct fx *fx, bool capable, const char *what);
+struct ib_pd *fx_alloc_pd(struct fx *fx);
+struct ib_cq *fx_alloc_cq(struct fx *fx, int entries);
+void fx_create_qp(struct fx_end *end, enum ib_qp_type type, const struct fx_config *config);
+void fx_destroy_qp(struct fx_end *end);
+void fx_connect(struct fx *fx, const struct fx_config *config);
+struct fx *fx_pair(struct kunit *test, const struct fx_config *config);
+void fx_record_event(struct ib_event *event, void *bits);
+u32 fx_mtu(struct fx *fx);
+
+static inline bool fx_iwarp(const struct fx *fx)
+{
+	return rdma_protocol_iwarp(fx->device, FX_PORT);
+}
+
+/* memory.c */
+
+#define FX_BLANK	0xee
+#define FX_ACCESS_RW	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
+
+/*
+ * Page-aligned, mapped for the device, and at first filled with FX_BLANK. The
+ * case fails if the bytes on either side have changed by its end.
+ */
+struct fx_buf {
+	struct fx *fx;
+	u8 *data;
+	u64 dma;
+	size_t len;
+};
+
+/* A piece of a buffer, as one entry of a scatterlist. */
+struct fx_piece {
+	u32 offset;
+	u32 len;
+};
+
+void fx_fill(void *data, size_t len, u32 seed);
+struct fx_buf *fx_blank_buf(struct fx *fx, size_t len);
+struct fx_buf *fx_random_buf(struct fx *fx, size_t len, u32 seed);
+struct ib_sge fx_sge(const struct fx_buf *buf, size_t offset, u32 len);
+struct scatterlist *fx_sg(const struct fx_buf *buf, const struct fx_piece *pieces,
+			  unsigned int count);
+struct ib_mr *fx_adopt_mr(struct fx *fx, struct ib_mr *mr);
+void fx_map(struct ib_mr *mr, const struct fx_buf *buf, u32 offset, u32 len);
+struct ib_mr *fx_register(struct fx_end *end, const struct fx_buf *buf, u32 offset, u32 len,
+			  int access);
+int fx_sink_access(const struct fx *fx);
+bool fx_same(struct kunit *test, const char *what, const void *got, const void *want, size_t len);
+bool fx_is_blank(const struct fx_buf *buf, size_t offset, size_t len);
+
+#define FX_EXPECT_SAME(test, got, want, len) \
+	KUNIT_EXPECT_TRUE(test, fx_same(test, #got, got, want, len))
+
+/* work.c: what these post is signalled */
+void fx_post(struct fx_end *end, const struct ib_send_wr *wr);
+void fx_post_recv(struct fx_end *end, u64 id, struct ib_sge *sge, int num_sge);
+void fx_post_op(struct fx_end *end, u64 id, enum ib_wr_opcode opcode, struct ib_sge *sge,
+		int num_sge, u64 remote_addr, u32 rkey);
+struct ib_reg_wr fx_reg_wr(struct ib_mr *mr, int access);
+void fx_activate(struct fx_end *end, struct ib_mr *mr, int access);
+void fx_invalidate(struct fx_end *end, u32 key);
+struct ib_wc fx_next_wc(struct fx *fx, struct ib_cq *cq);
+struct ib_wc fx_expect_wc(struct fx *fx, struct ib_cq *cq, u64 id, enum ib_wc_status status);
+void fx_expect_no_wc(struct fx *fx, struct ib_cq *cq);
+void fx_expect_event(struct fx *fx, const unsigned long *events, enum ib_event_type event);
+void fx_round_trip(struct fx *fx);
+enum ib_qp_state fx_qp_state(struct fx_end *end);
+void fx_expect_qp_error(struct fx_end *end);
+void fx_set_state(struct fx_end *end, enum ib_qp_state state);
+
+/* deviations.c */
+enum fx_aspect {
+	FX_WHOLE_CASE,	/* the case is not run */
+	FX_STATUS,	/* any error will do in a completion */
+	FX_EVENT,	/* an asynchronous event is not awaited */
+};
+
+bool fx_deviates(struct kunit *test, enum fx_aspect aspect);
+const char *fx_type(struct kunit *test);
+const char *fx_row_name(struct kunit *test);
+
+#endif /* REFNIC_KUNIT_FIXTURE_H */

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef REFNIC_KUNIT_LINK_H
+#define REFNIC_KUNIT_LINK_H
+
+#include <linux/if.h>
+#include <linux/if_ether.h>
+#include <linux/in6.h>
+
+#define FX_MAX_LINKS	8
+
+enum fx_family {
+	FX_IPV4,
+	FX_IPV6,
+	FX_FAMILIES,
+};
+
+/* Addresses are in the form of a GID, so IPv4 is mapped into IPv6. */
+struct fx_side {
+	char name[IFNAMSIZ];
+	u8 mac[ETH_ALEN];
+	struct in6_addr addr[FX_FAMILIES];
+};
+
+/*
+ * A veth pair in the initial namespace. The near side has its addresses and
+ * the RDMA link. The far side has neither: its addresses exist only as
+ * neighbours of the near side, for a mock peer to use.
+ */
+struct fx_link {
+	const char *type;
+	struct fx_side near;
+	struct fx_side far;
+	const char *failed_step;
+	int error;
+	bool has_veth;
+};
+
+const struct fx_link *fx_link_get(const char *type);
+struct ib_device *fx_link_device(const struct fx_link *link);
+
+#endif /* REFNIC_KUNIT_LINK_H */

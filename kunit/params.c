@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The module's parameters, and from them the parameters of each case. */
+
+#include <linux/module.h>
+
+#include "fixture.h"
+
+struct fx_types fx_verbs_types = { { "refnic_roce", "rxe", "siw" }, 3 };
+module_param_array_named(verbs_types, fx_verbs_types.name, charp, &fx_verbs_types.count, 0444);
+MODULE_PARM_DESC(verbs_types, "Link types for the suites that any device can run");
+
+struct fx_types fx_signature_types = { { "refnic_roce" }, 1 };
+module_param_array_named(signature_types, fx_signature_types.name, charp,
+			 &fx_signature_types.count, 0444);
+MODULE_PARM_DESC(signature_types, "Link types that must offer signature handover");
+
+struct fx_types fx_wire_types = { { "refnic_roce" }, 1 };
+module_param_array_named(wire_types, fx_wire_types.name, charp, &fx_wire_types.count, 0444);
+MODULE_PARM_DESC(wire_types, "RoCEv2 link types to put before the mock peer");
+
+unsigned int fx_wait_seconds = 20;
+module_param_named(wait_seconds, fx_wait_seconds, uint, 0444);
+MODULE_PARM_DESC(wait_seconds, "How long a case waits for anything before it fails");
+
+struct fx_param {
+	size_t index;
+	const char *type;
+	const char *const *row;
+};
+
+/* KUnit finishes with one parameter before it asks for the next. */
+const void *fx_next_param(const struct fx_table *table, const void *prev, char *desc)
+{
+	static struct fx_param param;
+
+	param.index = prev ? param.index + 1 : 0;
+	if (param.index == table->types->count * table->count)
+		return NULL;
+	param.type = table->types->name[param.index / table->count];
+	if (table->rows) {
+		param.row = table->rows + param.index % table->count * table->row_size;
+		snprintf(desc, KUNIT_PARAM_DESC_SIZE, "%s: %s", param.type, *param.row);
+	} else {
+		param.row = NULL;
+		strscpy(desc, param.type, KUNIT_PARAM_DESC_SIZE);
+	}
+	return &param;
+}
+
+const void *fx_row(struct kunit *test)
+{
+	const struct fx_param *param = test->param_value;
+
+	return param->row;
+}
+
+const char *fx_row_name(struct kunit *test)
+{
+	const char *const *name = fx_row(test);
+
+	return name ? *name : "";
+}
+
+const char *fx_type(struct kunit *test)
+{
+	const struct fx_param *param = test->param_value;
+
+	return param->type;
+}
+
+MODULE_DESCRIPTION("KUnit tests for refnic, rdma_pi and rdma_handover");
+MODULE_LICENSE("GPL");
