@@ -29,3 +29,6 @@ endif
 # obj-$(CONFIG_SISERT) += drivers/siser/target/
 
 obj-$(CONFIG_REFNIC_KUNIT_TEST) += kunit/
+
+# Modules that only the system tests load. The rig asks for them.
+obj-$(CONFIG_REFNIC_TEST_MODULES) += tools/tests/modules/

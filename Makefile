@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# For people. The kernel's build system reads Kbuild instead.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+# Patterns and paths reach the rig through the environment, unexpanded.
+override T := $(value T)
+override RUN := $(value RUN)
+export T RUN KERNEL JOBS
+
+.PHONY: modules demo test lint vm bench clean help
+
+modules:
+	@test -f "$(KDIR)/Makefile" || { \
+		echo "No kernel build tree in $(KDIR): set KDIR, or see 'make help'." >&2; \
+		exit 1; }
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+demo test lint vm bench:
+	@tools/rig/rig $@
+
+clean:
+	@tools/rig/rig clean
+	@if test -f "$(KDIR)/Makefile"; then $(MAKE) -C "$(KDIR)" M="$(CURDIR)" clean; fi
+
+help:
+	@echo 'make          build the modules against KDIR'
+	@echo 'make demo     show a protected disk catch a corrupted block, in a guest'
+	@echo 'make test     run the linters, the KUnit suites and the system tests'
+	@echo 'make lint     run the linters alone'
+	@echo 'make vm       open a shell in a guest that has the modules'
+	@echo 'make bench    count instructions per I/O, against the in-tree pair on rxe'
+	@echo "make clean    remove this checkout's objects and logs; kernels stay cached"
+	@echo
+	@echo 'KDIR=dir      kernel build tree (default: that of the running kernel)'
+	@echo 'T=test[:case] test: run only what matches these shell patterns'
+	@echo 'JOBS=n        test: how many tests run at once (default: 2, or 1 with T)'
+	@echo 'KERNEL=name   test, vm: debug (default), bench, or stock for Debian 6.12'
+	@echo 'RUN=script    vm: run this script in the guest instead of a shell'
+	@echo
+	@echo 'See Documentation/testing.rst.'

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# kunit.sh MODULE SUITE: runs one suite, and records each case or table row.
+
+module=$1 suite=$2
+
+modprobe kunit enable=1 filter_glob="$suite.*${CASE_PATTERN:+$CASE_PATTERN*}"
+modprobe "$module"
+results=/sys/kernel/debug/kunit/$suite/results
+[[ -e $results || -z $CASE_PATTERN ]] || exit 0
+
+awk -f tools/rig/guest/kunit.awk "$results" >>"$OUT/results"

@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# The guests' kernels. need_kernel turns a name into two folders, which are all
+# that the rest of the rig knows of it:
+#
+#   $KERNEL_BUILD   what modules are built against
+#   $KERNEL_BOOT    vmlinuz and lib/modules/RELEASE
+
+SERIES=6.12
+KERNEL_SOURCE=$CACHE/linux-source-$SERIES
+
+# Debian ships some 4,000 modules. Indexing these few takes under a second.
+STOCK_MODULES=(
+	arch/x86/crypto crypto lib
+	drivers/{block,nvme,target,uio,virtio}
+	drivers/infiniband/{core,sw,ulp/iser,ulp/isert}
+	drivers/net/{dummy,macvlan,net_failover,tun,veth,virtio_net}.ko.xz
+	drivers/scsi/{'*iscsi*','scsi_*',sd_mod,sg}.ko.xz
+	fs/{9p,configfs,ext4,jbd2,mbcache.ko.xz,netfs,overlayfs}
+	net/{802,8021q,9p,core,llc,sched} 'net/ipv?/*udp_tunnel.ko.xz'
+)
+
+unpack_stock_headers() {
+	local dir=$1 debs=$2 headers deb
+
+	headers=$(dependency "linux-headers-$SERIES-amd64" ^linux-headers)
+	download "$debs" "$headers" "$(dependency "$headers" -common)" \
+		"$(dependency "$headers" ^linux-kbuild)"
+	for deb in "$debs"/*.deb; do
+		dpkg-deb -x "$deb" "$dir"
+	done
+	ln -s "usr/src/$headers" "$dir/build"
+	sed -i "s|/usr/src/|$dir&|" "$dir/build/Makefile"
+	# With vmlinux in sight, kbuild would want pahole for BTF.
+	rm -f "$dir/build/vmlinux"
+}
+
+unpack_stock_image() {
+	local boot=$1 debs=$2
+
+	download "$debs" "$(dependency "linux-image-$SERIES-amd64" ^linux-image)"
+	mkdir "$boot"
+	dpkg-deb --fsys-tarfile "$debs"/*.deb |
+		tar -x -C "$boot" --wildcards --no-wildcards-match-slash './boot/vmlinuz-*' \
+			'./lib/modules/*/modules.*' "${STOCK_MODULES[@]/#/./lib/modules/*/kernel/}"
+	mv "$boot"/boot/vmlinuz-* "$boot/vmlinuz"
+	find "$boot" -name '*.ko.xz' -exec unxz {} +
+}
+
+unpack_stock_kernel() {
+	need_lists
+	rm -rf "$1"
+	mkdir "$1"
+	unpack_stock_headers "$1" "$RUN_DIR/headers"
+	unpack_stock_image "$1/boot" "$RUN_DIR/image"
+}
+
+unpack_source() {
+	need_lists
+	download "$RUN_DIR/source" "linux-source-$SERIES"
+	rm -rf "$1"
+	echo "unpacking into $1"
+	dpkg-deb --fsys-tarfile "$RUN_DIR"/source/*.deb |
+		tar -x -O "./usr/src/linux-source-$SERIES.tar.xz" | tar -x -J -C "$CACHE"
+}
+
+need_kernel_source() {
+	cached "$KERNEL_SOURCE" 1 step "fetching the source of Linux $SERIES" unpack_source
+}
+
+# build_kernel FRAGMENT... DIR: takes up whatever an earlier build left in DIR.
+build_kernel() {
+	local dir=${*: -1} fragments=("${@:1:$#-1}")
+	local make=(make -C "$KERNEL_SOURCE" O="$dir" -j"$(nproc)")
+
+	"${make[@]}" tinyconfig
+	(cd "$dir" && "$KERNEL_SOURCE/scripts/kconfig/merge_config.sh" -m .config "${fragments[@]}")
+	"${make[@]}" olddefconfig
+	"${make[@]}" bzImage modules
+	rm -rf "$dir/boot"
+	"${make[@]}" INSTALL_MOD_PATH="$dir/boot" modules_install
+	cp "$dir/arch/x86/boot/bzImage" "$dir/boot/vmlinuz"
+}
+
+# need_built_kernel NAME FRAGMENT...
+need_built_kernel() {
+	local name=$1 fragment fragments=()
+
+	# merge_config.sh splits its arguments at spaces, which a checkout's path may have.
+	for fragment in "${@:2}"; do
+		cp "tools/rig/config/$fragment.config" "$RUN_DIR"
+		fragments+=("$RUN_DIR/$fragment.config")
+	done
+	need_packages kernel
+	need_kernel_source
+	KERNEL_BUILD=$CACHE/kernel-$name
+	cached "$KERNEL_BUILD" "$(grep -h CONFIG_ "${fragments[@]}" | digest)" \
+		step "building the $name kernel, once: 15 to 25 minutes on two cores" \
+		build_kernel "${fragments[@]}"
+}
+
+# need_kernel debug|bench|stock
+need_kernel() {
+	case $1 in
+	debug) need_built_kernel debug base debug ;;
+	bench) need_built_kernel bench base ;;
+	stock)
+		cached "$CACHE/kernel-stock" "$(digest <<<"${STOCK_MODULES[*]}")" \
+			step "unpacking Debian's Linux $SERIES" unpack_stock_kernel
+		KERNEL_BUILD=$CACHE/kernel-stock/build
+		;;
+	*) die "KERNEL=$1: choose debug, bench or stock" ;;
+	esac
+	KERNEL_BOOT=$CACHE/kernel-$1/boot
+}

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Builds our modules outside the checkout, and lays out what a guest boots.
+
+# What it takes to mount the guest's root and the host's folders.
+BOOT_MODULES=(virtio_pci virtio_blk crc32c_generic ext4 overlay 9pnet_virtio 9p)
+
+# sources TEST...: prints the checkout's files that pass these tests of find's,
+# each followed by a NUL.
+sources() {
+	find . -name .git -prune -o -type f ! -name '*.mod.c' \( "$@" \) -printf '%P\0' | sort -z
+}
+
+# kbuild 6.12 writes objects beside their sources, so it gets a tree of links.
+link_sources() {
+	local file files
+
+	mapfile -d '' files < <(sources -name Kbuild -o -name Makefile -o -name '*.[ch]')
+	mkdir -p "$1"
+	(cd "$1" && dirname -z -- "${files[@]}" | xargs -0 mkdir -p)
+	find "$1" -xtype l -delete
+	for file in "${files[@]}"; do
+		[[ -L $1/$file ]] || ln -s "$PWD/$file" "$1/$file"
+	done
+}
+
+# kbuild DIR ARGUMENT...: builds in DIR. Messages name the checkout's files.
+kbuild() {
+	local dir=$1 extra=()
+
+	link_sources "$dir"
+	[[ ! -f tools/tests/modules/Kbuild ]] || extra=(CONFIG_REFNIC_TEST_MODULES=m)
+	make -s -C "$KERNEL_BUILD" M="$dir" -j"$(nproc)" "${extra[@]}" "${@:2}" modules 2>&1 |
+		sed -u "s|$dir/||g"
+}
+
+# Copies out of DIR under its lock, so that a later build cannot change a run.
+build_and_copy() {
+	local dir=$1 object
+
+	kbuild "$dir" >&2 || die "the modules do not build"
+	mkdir "$2"
+	while read -r object; do
+		cp "${object%.o}.ko" "$2"
+	done <"$dir/modules.order"
+}
+
+# index_modules ROOT
+index_modules() {
+	depmod -b "$1" "$RELEASE"
+}
+
+make_initramfs() {
+	local dir=$RUN_DIR/initramfs module n=100
+
+	mkdir -p "$dir/modules"
+	cp "$ROOTFS/busybox" tools/rig/guest/init "$dir"
+	modprobe -C /dev/null -d "$RUN_DIR/plain" -S "$RELEASE" -a --show-depends "${BOOT_MODULES[@]}" |
+		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
+		while read -r module; do
+			cp "$module" "$dir/modules/$((n++)).ko"
+		done
+	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$RUN_DIR/initramfs.cpio"
+}
+
+# prepare_guest KERNEL: fills $RUN_DIR with an initramfs and two module trees:
+# "plain" is the kernel's own, and "ours" adds this checkout's.
+prepare_guest() {
+	local tree objects=$WORK/objects-$1
+
+	need_packages guest
+	need_rootfs
+	need_kernel "$1"
+	RELEASE=$(ls "$KERNEL_BOOT/lib/modules")
+	for tree in plain ours; do
+		cp -al "$KERNEL_BOOT" "$RUN_DIR/$tree"
+	done
+	OUR_MODULES=$RUN_DIR/ours/lib/modules/$RELEASE/extra
+	say "building the modules for Linux $RELEASE ($1)"
+	locked "$objects" build_and_copy "$objects" "$OUR_MODULES"
+	index_modules "$RUN_DIR/plain"
+	index_modules "$RUN_DIR/ours"
+	make_initramfs
+}

@@ -1,0 +1,213 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Chooses tests, runs each in a guest of its own, and reports in KTAP.
+#
+# A test is a linter (lint/NAME), a KUnit suite (kunit/SUITE) or a script
+# (GROUP/NAME). It leaves in its folder a "log", and "results" with a line for
+# each case: pass, fail or skip, then a tab, the name, a tab and the reason.
+
+KERNEL_REPORTS='BUG:|WARNING:|UBSAN:|Oops|Kernel panic|kernel BUG|general protection fault'
+KERNEL_REPORTS+='|INFO: (task|rcu|trying|possible)|unreferenced object|waiting for .* to become free'
+KERNEL_REPORTS+='|list_(add|del) corruption'
+
+declare -A SUITE_MODULE
+
+# select_tests PATTERN NAME...: adds those that match to TESTS.
+select_tests() {
+	local name
+
+	for name in "${@:2}"; do
+		# shellcheck disable=SC2053 # a pattern, on purpose
+		[[ $name != *$1* ]] || TESTS+=("$name")
+	done
+}
+
+# Prints the system tests, the largest limits first so that they start first.
+system_tests() {
+	local file
+
+	for file in tools/tests/*/*.sh; do
+		file=${file#tools/tests/}
+		[[ $file == lib/* || $file == */lib*.sh || $file == *.host.sh ]] || echo "${file%.sh}"
+	done
+}
+
+# A module lists its suites in one section, and each begins with its name.
+suites_in() {
+	local place section
+
+	objdump -r -j .kunit_test_suites "$1" 2>/dev/null | awk '/^0/ { print $3 }' |
+		while read -r place; do
+			[[ $place == *+* ]] || place+=+0
+			section=$RUN_DIR/section
+			objcopy -O binary -j "${place%+*}" "$1" "$section"
+			dd if="$section" bs=1 skip=$((${place#*+})) count=256 status=none | tr -d '\0'
+			echo
+		done || true
+}
+
+find_kunit_suites() {
+	local module suite
+
+	for module in "$OUR_MODULES"/*.ko; do
+		while read -r suite; do
+			SUITE_MODULE[kunit/$suite]=$(basename "$module" .ko)
+		done < <(suites_in "$module")
+	done
+}
+
+# Fills TESTS, and fetches and builds only what they need.
+plan() {
+	local pattern=$1 names name
+
+	TESTS=()
+	select_tests "$pattern" "${LINTERS[@]/#/lint/}"
+	for name in "${TESTS[@]}"; do
+		prepare_linter "${name#lint/}"
+	done
+	[[ $pattern != lint && $pattern != lint/* ]] || return 0
+
+	prepare_guest "${KERNEL:-debug}"
+	find_kunit_suites
+	mapfile -t names < <(system_tests; printf '%s\n' "${!SUITE_MODULE[@]}" | sed '/^$/d' | sort)
+	select_tests "$pattern" "${names[@]}"
+	for name in "${TESTS[@]}"; do
+		[[ ! -f tools/tests/$name.host.sh ]] || need_packages capture
+	done
+}
+
+# record DIR RESULT CASE [REASON]
+record() {
+	printf '%s\t%s\t%s\n' "$2" "$3" "${4:-}" >>"$1/results"
+}
+
+run_linter() {
+	local name=${1#lint/} dir=$2
+
+	if "lint_$name" >"$dir/log" 2>&1 && [[ ! -s $dir/log ]]; then
+		record "$dir" pass "$name"
+	else
+		record "$dir" fail "$name" "$(head -n 1 "$dir/log")"
+	fi
+}
+
+# Fails a test whose guest did not end in order or whose kernel complained.
+judge_guest() {
+	local dir=$1 report
+
+	[[ -s $dir/status ]] ||
+		record "$dir" fail guest "crashed, or ran past its limit of ${GUEST[timeout]} s"
+	if report=$(grep -a -m 1 -E "^(\[[ 0-9.]+\] |unreferenced).*($KERNEL_REPORTS)|\] ($KERNEL_REPORTS)" "$dir/log"); then
+		record "$dir" fail 'kernel log' "$report"
+	fi
+}
+
+run_in_guest() {
+	local name=$1 dir=$2 command
+
+	if [[ $name == kunit/* ]]; then
+		command=(tools/rig/guest/kunit.sh "${SUITE_MODULE[$name]}" "${name#kunit/}")
+	else
+		command=("tools/tests/$name.sh")
+	fi
+	GUEST[loglevel]=7
+	read_directives "${command[0]}"
+	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
+	run_guests "$dir" test </dev/null 2>&1 | tr -d '\r' >"$dir/log"
+	[[ ! -f $dir/peer/console ]] || sed 's/\r//; s/^/peer: /' "$dir/peer/console" >>"$dir/log"
+	judge_guest "$dir"
+	if [[ -f tools/tests/$name.host.sh ]]; then
+		OUT=$dir bash "tools/tests/$name.host.sh" >>"$dir/log" 2>&1 ||
+			record "$dir" fail 'host script' "exit status $?"
+	fi
+}
+
+# Prints one test as a KTAP subtest.
+report() {
+	local number=$1 name=$2 dir=$3 seconds=$4 n=0 verdict=ok directive=' # SKIP'
+	local result case reason
+
+	printf '  KTAP version 1\n  # Subtest: %s\n  1..%d\n' "$name" "$(wc -l <"$dir/results")"
+	while IFS=$'\t' read -r result case reason; do
+		n=$((n + 1))
+		case $result in
+		pass)
+			echo "  ok $n $case"
+			directive=
+			;;
+		skip) echo "  ok $n $case # SKIP $reason" ;;
+		*)
+			echo "  not ok $n $case${reason:+ # $reason}"
+			verdict='not ok' directive=
+			;;
+		esac
+	done <"$dir/results"
+	if [[ $verdict != ok ]]; then
+		tail -n 25 "$dir/log" | sed 's/^/  #   /'
+		echo "  # log: $dir/log"
+	fi
+	echo "  # $seconds s"
+	echo "$verdict $number $name$directive"
+}
+
+# Tests are numbered as they finish.
+publish() {
+	echo "$1" >>"$RUN_DIR/finished"
+	report "$(wc -l <"$RUN_DIR/finished")" "$@"
+	cat "$2/results" >>"$RUN_DIR/results"
+}
+
+run_test() {
+	local name=$1 dir=$WORK/logs/$1 start=$SECONDS
+
+	rm -rf "$dir"
+	mkdir -p "$dir"
+	touch "$dir/results"
+	if [[ $name == lint/* ]]; then
+		run_linter "$name" "$dir"
+	else
+		run_in_guest "$name" "$dir"
+	fi
+	[[ -s $dir/results || -n $CASE_PATTERN ]] || record "$dir" fail cases 'the test has none'
+	{
+		flock 8
+		publish "$name" "$dir" $((SECONDS - start))
+	} 8>"$RUN_DIR/report.lock"
+}
+
+count() {
+	grep -c "^$1" "$RUN_DIR/results" || true
+}
+
+# Prints the last line, and fails unless every test reported and none failed.
+summarize() {
+	local lost=$((${#TESTS[@]} - $(wc -l <"$RUN_DIR/finished"))) failed
+
+	failed=$(($(count fail) + lost))
+	((!lost)) || say "$lost tests ended without a report"
+	[[ -s $RUN_DIR/results ]] || say "no case matches T=${T:-}"
+	echo "$(count pass) passed, $failed failed, $(count skip) skipped"
+	((!failed)) && [[ -s $RUN_DIR/results ]]
+}
+
+# run_suite [TEST[:CASE]]
+run_suite() {
+	local jobs=2 running=0 name
+
+	[[ -z ${T:-} ]] || jobs=1
+	jobs=${JOBS:-$jobs}
+	[[ $jobs =~ ^[1-9][0-9]*$ ]] || die "JOBS=$jobs: not a positive number"
+	CASE_PATTERN=
+	[[ $1 != *:* ]] || CASE_PATTERN=${1#*:}
+	plan "${1%%:*}"
+	((${#TESTS[@]})) || die "no test matches T=$1"
+
+	printf 'KTAP version 1\n1..%d\n' "${#TESTS[@]}"
+	touch "$RUN_DIR"/{finished,results}
+	for name in "${TESTS[@]}"; do
+		((running++ < jobs)) || wait -n || true
+		run_test "$name" &
+	done
+	wait
+	summarize
+}

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Cases and assertions. A command that fails ends its case, or outside a case
+# the whole test.
+
+CASE_PATTERN=${CASE_PATTERN:-}
+REASON_FILE=${REASON_FILE:-/run/reason}
+SKIP_STATUS=77
+
+strict_mode() {
+	set -Eeuo pipefail
+	trap 'echo "${BASH_SOURCE[0]:-}:$LINENO: status $? from: $BASH_COMMAND" >&2' ERR
+}
+
+# attempt COMMAND...: runs it strictly in a subshell, and sets STATUS. Within
+# "if" or "||" the shell would ignore every failure but the last.
+attempt() {
+	set +e
+	trap - ERR
+	(
+		strict_mode
+		"$@"
+	)
+	STATUS=$?
+	[[ $- == *i* ]] || strict_mode
+}
+
+record() {
+	printf '%s\t%s\t%s\n' "$1" "$2" "${3//[$'\t\n']/ }" >>"$OUT/results"
+	echo "--- $1: $2${3:+ ($3)}"
+}
+
+# Runs a case's body and records a failure or a skip.
+run_body() {
+	: >"$REASON_FILE"
+	attempt "${@:2}"
+	if ((STATUS == SKIP_STATUS)) && [[ -s $REASON_FILE ]]; then
+		record skip "$1" "$(<"$REASON_FILE")"
+	elif ((STATUS)); then
+		record fail "$1" "$(<"$REASON_FILE")"
+	fi
+}
+
+# test_case NAME COMMAND...: one counted case. It runs in a subshell, so the
+# variables that it sets are gone afterwards.
+test_case() {
+	# shellcheck disable=SC2053 # a pattern, on purpose
+	[[ $1 == *$CASE_PATTERN* ]] || return 0
+	echo "--- case: $1"
+	[[ $OUT != /out ]] || dmesg --clear
+	run_body "$@"
+	((STATUS)) || record pass "$1" ''
+}
+
+# must_hold NAME COMMAND...: like a case, but counted only when it fails.
+must_hold() {
+	run_body "$@"
+}
+
+# fail MESSAGE
+fail() {
+	echo "failed: $*" >&2
+	echo "$*" >"$REASON_FILE"
+	[[ $- == *i* ]] && return 1
+	exit 1
+}
+
+# skip REASON
+skip() {
+	echo "${*:?a skipped case says why}" >"$REASON_FILE"
+	exit "$SKIP_STATUS"
+}
+
+# assert COMMAND...
+assert() {
+	"$@" || fail "not true: $*"
+}
+
+# assert_fails COMMAND...
+assert_fails() {
+	attempt "$@"
+	((STATUS)) || fail "should have failed: $*"
+}
+
+# assert_eq ACTUAL EXPECTED [WHAT]
+assert_eq() {
+	[[ $1 == "$2" ]] || fail "${3:-value} is '$1', not '$2'"
+}
+
+# assert_match TEXT REGEX [WHAT]
+assert_match() {
+	[[ $1 =~ $2 ]] || fail "${3:-text} does not match '$2': $1"
+}
+
+# logged REGEX: has the kernel said this since the case began?
+logged() {
+	[[ $(dmesg) =~ $1 ]]
+}
+
+# assert_logged REGEX
+assert_logged() {
+	logged "$1" || fail "the kernel did not log '$1'"
+}
+
+# nap SECONDS: sleep without a fork, which is slow under emulation.
+nap() {
+	[[ -v NAP_FD ]] || exec {NAP_FD}<> <(:)
+	read -r -t "$1" -u "$NAP_FD" || true
+}
+
+# [WAIT=seconds] wait_for COMMAND...: until it succeeds.
+wait_for() {
+	local limit=${WAIT:-120} start=$SECONDS
+
+	until "$@"; do
+		((SECONDS - start < limit)) || {
+			fail "still not true after $limit s: $*"
+			return
+		}
+		nap 0.1
+	done
+}
+
+# not COMMAND...: for wait_for and assert.
+not() {
+	! "$@"
+}
+
+# reads FILE TEXT: is that the file's first line?
+reads() {
+	local line
+
+	read -r line 2>/dev/null <"$1" && [[ $line == "$2" ]]
+}
+
+# put FILE VALUE: writes an attribute, with no newline.
+put() {
+	printf %s "$2" >"$1" || fail "cannot write '$2' to $1"
+}
+
+loaded() {
+	[[ -e /sys/module/$1/initstate ]]
+}

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Both ends of a connection in one guest:
+#
+#   target                                initiator
+#   rdma0 on v0  <======== veth ========>  rdma1 on v1
+#   192.0.2.1, 2001:db8::1                 192.0.2.2, 2001:db8::2
+#
+# The in-tree consumers work only in the first network namespace, where local
+# addresses meet on the loopback device. Rules ahead of the local table send
+# them over the pair instead.
+
+TARGET_IP=192.0.2.1
+TARGET_IP6=2001:db8::1
+INITIATOR_IP=192.0.2.2
+INITIATOR_IP6=2001:db8::2
+
+# route_over_veth -4|-6 TARGET INITIATOR
+route_over_veth() {
+	ip "$1" -batch - <<-EOT
+		route add $2 dev v1 src $3 table 100
+		route add $3 dev v0 src $2 table 100
+	EOT
+	[[ $(ip "$1" rule list pref 10) ]] || ip "$1" -batch - <<-EOT
+		rule add pref 10 iif lo lookup 100
+		rule add pref 20 lookup local
+		rule del pref 0
+	EOT
+}
+
+# make_veth [MTU]
+make_veth() {
+	local mtu=${1:-1500} conf=/proc/sys/net
+
+	put $conf/ipv4/conf/all/accept_local 1
+	put $conf/ipv4/conf/all/arp_ignore 1
+	put $conf/ipv6/conf/default/accept_dad 0
+	ip -batch - <<-EOT
+		link add v0 mtu $mtu type veth peer name v1 mtu $mtu
+		link set v0 up
+		link set v1 up
+		address add $TARGET_IP/24 dev v0
+		address add $INITIATOR_IP/24 dev v1
+		address add $TARGET_IP6/64 dev v0 nodad
+		address add $INITIATOR_IP6/64 dev v1 nodad
+	EOT
+	route_over_veth -4 "$TARGET_IP" "$INITIATOR_IP"
+	route_over_veth -6 "$TARGET_IP6" "$INITIATOR_IP6"
+}
+
+# add_link NAME refnic_roce|rxe|siw NETDEV
+add_link() {
+	case $2 in
+	rxe) modprobe rdma_rxe ;;
+	*) modprobe "$2" ;;
+	esac
+	rdma link add "$1" type "$2" netdev "$3"
+	wait_for reads "/sys/class/infiniband/$1/ports/1/state" '4: ACTIVE'
+}
+
+# make_fabric TYPE [INITIATOR_TYPE [MTU]]: the whole picture above.
+make_fabric() {
+	make_veth "${3:-1500}"
+	add_link rdma0 "$1" v0
+	add_link rdma1 "${2:-$1}" v1
+}
+
+# net_counter NETDEV NAME, such as tx_packets
+net_counter() {
+	echo "$(<"/sys/class/net/$1/statistics/$2")"
+}

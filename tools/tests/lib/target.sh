@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# LIO, through configfs: targetcli takes seconds for each command.
+
+LIO=/sys/kernel/config/target
+TARGET_IQN=iqn.2026-12.org.example:disk
+PORTAL=$TARGET_IP:3260
+# shellcheck disable=SC2034 # for tests
+PORTAL6=[$TARGET_IP6]:3260
+
+# load_target sisert|ib_isert [PARAMETER=VALUE...]
+load_target() {
+	modprobe "$@"
+	mkdir -p "$LIO/iscsi"
+}
+
+# assert_target MODULE: a portal holds a reference to the module that serves it.
+assert_target() {
+	local module serving=()
+
+	for module in sisert ib_isert; do
+		! loaded $module || reads /sys/module/$module/refcnt 0 || serving+=("$module")
+	done
+	assert_eq "${serving[*]}" "$1" 'the module behind the portals'
+}
+
+# backstore_dir NAME
+backstore_dir() {
+	local dirs=("$LIO"/core/*/"$1"/)
+
+	((${#dirs[@]})) || fail "no backstore $1"
+	echo "${dirs[0]%/}"
+}
+
+# make_backstore NAME [type=ramdisk|fileio] [mib=64] [ATTRIBUTE=VALUE...]
+#
+# Attributes, such as block_size, pi_prot_type and pi_prot_verify, are set in the
+# order given. A fileio backstore is /tmp/NAME.img and /tmp/NAME.img.protection.
+make_backstore() {
+	local name=$1 type=ramdisk mib=64 attributes=() option dir
+
+	for option in "${@:2}"; do
+		case $option in
+		type=* | mib=*) local "$option" ;;
+		*) attributes+=("$option") ;;
+		esac
+	done
+	case $type in
+	ramdisk)
+		dir=$LIO/core/rd_mcp_0/$name
+		mkdir -p "$dir"
+		put "$dir/control" "rd_pages=$((mib * 256))"
+		;;
+	fileio)
+		modprobe target_core_file
+		dir=$LIO/core/fileio_0/$name
+		mkdir -p "$dir"
+		truncate -s "${mib}M" "/tmp/$name.img"
+		put "$dir/control" "fd_dev_name=/tmp/$name.img,fd_dev_size=$((mib << 20))"
+		;;
+	*) fail "no backstore type $type" ;;
+	esac
+	put "$dir/enable" 1
+	put "$dir/wwn/vpd_unit_serial" "$name"
+	for option in "${attributes[@]}"; do
+		put "$dir/attrib/${option%%=*}" "${option#*=}"
+		[[ $type/$option != fileio/pi_prot_type=[13] ]] || put "$dir/attrib/pi_prot_format" 1
+	done
+}
+
+# add_lun IQN NUMBER BACKSTORE
+add_lun() {
+	local lun=$LIO/iscsi/$1/tpgt_1/lun/lun_$2
+
+	mkdir "$lun"
+	ln -s "$(backstore_dir "$3")" "$lun/backstore"
+}
+
+# add_portal IQN ADDRESS:PORT
+add_portal() {
+	local portal=$LIO/iscsi/$1/tpgt_1/np/$2
+
+	# iWARP listens on the TCP port too, so LIO's own socket goes out of its way.
+	if grep -qs RNIC /dev/null /sys/class/infiniband/*/node_type; then
+		unshare --net mkdir "$portal"
+	else
+		mkdir "$portal"
+	fi
+	put "$portal/iser" 1
+}
+
+# make_target [OPTION=VALUE...] BACKSTORE...: an iSER target with LUNs 0, 1, ...
+#
+#   iqn=, portal=        default to $TARGET_IQN and $PORTAL; portal= may repeat
+#   userid=, password=   CHAP; with userid_mutual= and password_mutual=, both ways
+#   CamelCase=           an iSCSI parameter, such as ImmediateData=No
+#   anything_else=       an attribute of the portal group, such as t10_pi=1
+make_target() {
+	local iqn=$TARGET_IQN portals=() lun=0 option tpg
+
+	for option; do
+		[[ $option != iqn=* ]] || iqn=${option#*=}
+	done
+	tpg=$LIO/iscsi/$iqn/tpgt_1
+	mkdir -p "$tpg"
+	put "$tpg/attrib/authentication" 0
+	put "$tpg/attrib/generate_node_acls" 1
+	put "$tpg/attrib/demo_mode_write_protect" 0
+	for option; do
+		case $option in
+		iqn=*) ;;
+		portal=*) portals+=("${option#*=}") ;;
+		userid*=* | password*=*)
+			put "$tpg/auth/${option%%=*}" "${option#*=}"
+			put "$tpg/attrib/authentication" 1
+			;;
+		[A-Z]*=*) put "$tpg/param/${option%%=*}" "${option#*=}" ;;
+		*=*) put "$tpg/attrib/${option%%=*}" "${option#*=}" ;;
+		*) add_lun "$iqn" $((lun++)) "$option" ;;
+		esac
+	done
+	for option in "${portals[@]:-$PORTAL}"; do
+		add_portal "$iqn" "$option"
+	done
+	put "$tpg/enable" 1
+}
+
+# remove_each DIRECTORY...: configfs wants the links in a directory gone first.
+remove_each() {
+	(($#)) || return 0
+	find "$@" -maxdepth 1 -type l -delete
+	rmdir "$@"
+}
+
+# remove_target [IQN]
+remove_target() {
+	local dir=$LIO/iscsi/${1:-$TARGET_IQN} tpg
+
+	for tpg in "$dir"/tpgt_*; do
+		reads "$tpg/enable" 0 || put "$tpg/enable" 0
+		remove_each "$tpg"/np/* "$tpg"/acls/*/lun_* "$tpg"/acls/* "$tpg"/lun/* "$tpg"
+	done
+	rmdir "$dir"
+}
+
+# Removes every target and backstore.
+clear_lio() {
+	local dir
+
+	for dir in "$LIO"/iscsi/{iqn,eui,naa}.*; do
+		remove_target "${dir##*/}"
+	done
+	remove_each "$LIO"/core/*_[0-9]*/*/ "$LIO"/core/*_[0-9]*
+	rm -f /tmp/*.img /tmp/*.img.protection
+}
+
+# targetcli cannot start without the system bus.
+start_dbus() {
+	[[ ! -S /run/dbus/system_bus_socket ]] || return 0
+	mkdir -p /run/dbus
+	dbus-daemon --system --fork
+}
