@@ -16,7 +16,7 @@ export CONFIG_SISERT := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS ISC
 export CONFIG_REFNIC_KUNIT_TEST := $(call refnic-if,KUNIT RDMA_HANDOVER INFINIBAND_ADDR_TRANS VETH)
 endif
 
-# obj-$(CONFIG_RDMA_PI) += drivers/pi/
+obj-$(CONFIG_RDMA_PI) += drivers/pi/
 
 # obj-$(CONFIG_REFNIC) += drivers/refnic/core/
 

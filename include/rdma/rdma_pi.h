@@ -21,26 +21,140 @@
  * allocates or locks: the caller serialises the calls on one stream.
  */
 
+/**
+ * DOC: tuples
+ *
+ * A tuple is a guard, an application tag and a reference tag, all big-endian.
+ * The guard is the T10 CRC of the block, starting from the seed ``bg``, or the
+ * IP checksum of the seed followed by the block. The reference tag is
+ * ``ref_tag``, plus the block index if ``ref_remap`` is set.
+ *
+ * Checks apply to the domain that the data comes from, in the order guard,
+ * reference tag, application tag. ``check_mask`` selects bytes of the tuple,
+ * and ``apptag_check_mask`` bits of the application tag within those. With
+ * ``app_escape`` a tuple is exempt if its application tag is all ones; with
+ * ``ref_escape`` as well, only if both tags are. ``ref_escape`` alone does
+ * nothing.
+ *
+ * Between two T10-DIF domains, an exempt tuple is copied whole, and so is each
+ * field that both configure alike. Any other field is generated anew, and then
+ * has those bits inverted that were wrong in the original: all such bits of a
+ * guard, and the checked ones of a tag. So conversion never hides a fault from
+ * the next reader.
+ */
+
 #define RDMA_PI_TUPLE_SIZE	8
 #define RDMA_PI_MIN_INTERVAL	512
 #define RDMA_PI_MAX_INTERVAL	4096
 
+/* Private. The entry of a list that was used last, and where it starts. */
+struct rdma_pi_list {
+	const struct kvec *entry;
+	size_t start;
+};
+
+/* Private. How far one direction has come, and what it knows of that block. */
+struct rdma_pi_flow {
+	const struct ib_t10_dif_domain *from, *to;	/* NULL without tuples */
+	size_t offset;
+	size_t block;
+	u32 pos;			/* in the block and its wire tuple */
+	u32 from_sum, to_sum;		/* guards of the data before pos */
+	bool need_from_sum, need_to_sum;
+	u8 tuple_bytes;			/* how much of tuple[] is known */
+	u8 tuple[RDMA_PI_TUPLE_SIZE];	/* as on the wire */
+};
+
 /**
  * struct rdma_pi - one buffer, seen as its wire stream
  *
- * The caller provides the storage. The members are private.
+ * The caller provides the storage, and does not move it once it is
+ * initialised. The members are private.
  */
 struct rdma_pi {
 	/* private: */
 	size_t wire_length;
+	struct rdma_pi_list data;
+	u32 interval;			/* 0 for a plain copy; the rest is unset */
+	u32 wire_stride;
+	u32 data_stride;
+	struct rdma_pi_list meta;
+	struct ib_t10_dif_domain mem, wire;
+	struct rdma_pi_flow tx, rx;
+	size_t tx_checked;		/* a block that was checked ahead */
+	size_t rx_open;			/* the block being written */
+	size_t rx_left;			/* a block that was left half written */
+	u8 check_mask;
+	bool failed;
+	struct ib_sig_err error;
 };
 
+/**
+ * rdma_pi_init() - describe a buffer
+ * @pi: the stream; whatever it held is forgotten
+ * @attrs: the two domains, which are copied; NULL for no protection
+ * @data: the data list. Entries may have any length and alignment.
+ * @data_count: its entries
+ * @meta: the tuple list; untouched unless the memory domain is T10-DIF
+ * @meta_count: its entries; 0, or a list equal to @data, if tuples follow their
+ *	blocks in @data
+ *
+ * The arrays stay the caller's, and must not change while the stream is read or
+ * written. Both domains must have one interval, from %RDMA_PI_MIN_INTERVAL to
+ * %RDMA_PI_MAX_INTERVAL. The lists must hold whole blocks, and one tuple for
+ * each.
+ *
+ * Context: any.
+ * Return: 0, or -EINVAL with the cause in the debug log and the stream empty.
+ */
 int rdma_pi_init(struct rdma_pi *pi, const struct ib_sig_attrs *attrs,
 		 const struct kvec *data, unsigned int data_count,
 		 const struct kvec *meta, unsigned int meta_count);
+
+/**
+ * rdma_pi_to_wire() - read a range of the wire stream from memory
+ * @pi: an initialised stream
+ * @offset: the first byte
+ * @wire: receives the bytes
+ * @len: how many; the range must lie within rdma_pi_wire_length()
+ *
+ * Ranges may come in any order and any number of times. A block is checked
+ * when its wire tuple is read or, if the wire has none, when any of it is.
+ * While ranges follow each other, guards are computed over what @wire received,
+ * so data that changes meanwhile cannot get past them.
+ *
+ * Context: any.
+ */
 void rdma_pi_to_wire(struct rdma_pi *pi, size_t offset, void *wire, size_t len);
+
+/**
+ * rdma_pi_from_wire() - write a range of the wire stream to memory
+ * @pi: an initialised stream
+ * @offset: the first byte
+ * @wire: the bytes
+ * @len: how many; the range must lie within rdma_pi_wire_length()
+ *
+ * Data is stored at once, good or bad. A block is checked, and its tuple
+ * stored, when its last wire byte arrives. Blocks may come in any order and a
+ * sender may go back, but the pieces of one block must come in order. A block
+ * that was written to and not completed afterwards counts as a bad guard.
+ *
+ * Context: any.
+ */
 void rdma_pi_from_wire(struct rdma_pi *pi, size_t offset, const void *wire,
 		       size_t len);
+
+/**
+ * rdma_pi_take_error() - fetch and clear the first failed check
+ * @pi: an initialised stream. Its lists and their memory may be gone.
+ * @err: filled in if there was one. sig_err_offset is the block index times
+ *	(interval + 8) for every pair of domains, actual is the field in the
+ *	tuple, expected is what it should have been, and key is 0. Both values
+ *	are 0 for an incomplete block.
+ *
+ * Context: any.
+ * Return: true if a check has failed since the last call.
+ */
 bool rdma_pi_take_error(struct rdma_pi *pi, struct ib_sig_err *err);
 
 /**

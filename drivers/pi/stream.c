@@ -1,0 +1,446 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Where the bytes of the wire stream are in memory.
+ *
+ * Each direction remembers the offset at which it stopped, with the guards of
+ * the block so far. A range that starts there just goes on. Any other range
+ * first sums the start of its block from memory.
+ */
+
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/minmax.h>
+#include <linux/module.h>
+#include <linux/string.h>
+
+#include "tuple.h"
+
+#define PI_NOWHERE	SIZE_MAX
+
+#define pi_refuse(fmt, ...) ({ pr_debug(fmt "\n", ##__VA_ARGS__); -EINVAL; })
+
+/* Returns the memory at @offset, and shortens @len to what is contiguous. */
+static __always_inline void *pi_list_at(struct rdma_pi_list *list, size_t offset,
+					size_t *len)
+{
+	const struct kvec *entry = list->entry;
+	size_t start = list->start;
+
+	while (unlikely(offset < start))
+		start -= (--entry)->iov_len;
+	while (offset - start >= entry->iov_len)
+		start += (entry++)->iov_len;
+	list->entry = entry;
+	list->start = start;
+
+	*len = min(*len, entry->iov_len - (offset - start));
+	return entry->iov_base + (offset - start);
+}
+
+static void pi_list_read(struct rdma_pi_list *list, size_t offset, void *to, size_t len)
+{
+	while (len) {
+		size_t n = len;
+		const void *from = pi_list_at(list, offset, &n);
+
+		memcpy(to, from, n);
+		to += n;
+		offset += n;
+		len -= n;
+	}
+}
+
+static void pi_list_write(struct rdma_pi_list *list, size_t offset, const void *from,
+			  size_t len)
+{
+	while (len) {
+		size_t n = len;
+		void *to = pi_list_at(list, offset, &n);
+
+		memcpy(to, from, n);
+		from += n;
+		offset += n;
+		len -= n;
+	}
+}
+
+static size_t pi_list_init(struct rdma_pi_list *list, const struct kvec *vec,
+			   unsigned int count)
+{
+	size_t length = 0;
+
+	list->entry = vec;
+	list->start = 0;
+	for (unsigned int i = 0; i < count; i++)
+		length += vec[i].iov_len;
+	return length;
+}
+
+static size_t pi_data_offset(const struct rdma_pi *pi, const struct rdma_pi_flow *flow)
+{
+	return flow->block * pi->data_stride + flow->pos;
+}
+
+/* The list that holds the memory tuple of @block, and the offset in it. */
+static struct rdma_pi_list *pi_tuple_place(struct rdma_pi *pi, size_t block,
+					   size_t *offset)
+{
+	if (pi->data_stride == pi->interval) {
+		*offset = block * RDMA_PI_TUPLE_SIZE;
+		return &pi->meta;
+	}
+	*offset = block * pi->data_stride + pi->interval;
+	return &pi->data;
+}
+
+static void pi_sum_memory(struct rdma_pi *pi, struct rdma_pi_flow *flow, u32 end)
+{
+	while (flow->pos < end) {
+		size_t n = end - flow->pos;
+		const void *data = pi_list_at(&pi->data, pi_data_offset(pi, flow), &n);
+
+		pi_guards_add(flow, data, n);
+	}
+}
+
+static void pi_enter_block(struct rdma_pi_flow *flow, size_t block)
+{
+	flow->block = block;
+	flow->tuple_bytes = 0;
+	pi_guards_start(flow);
+}
+
+static void pi_seek(struct rdma_pi *pi, struct rdma_pi_flow *flow, size_t offset)
+{
+	u32 pos = offset % pi->wire_stride;
+
+	pi_enter_block(flow, offset / pi->wire_stride);
+	pi_sum_memory(pi, flow, min(pos, pi->interval));
+	flow->pos = pos;
+}
+
+static bool pi_bad_range(const struct rdma_pi *pi, size_t offset, size_t len)
+{
+	return WARN_ON_ONCE(offset > pi->wire_length || len > pi->wire_length - offset);
+}
+
+static void pi_tx_hand_over(struct rdma_pi *pi, struct rdma_pi_flow *tx)
+{
+	u8 tuple[RDMA_PI_TUPLE_SIZE];
+
+	if (tx->from) {
+		size_t offset;
+		struct rdma_pi_list *list = pi_tuple_place(pi, tx->block, &offset);
+
+		pi_list_read(list, offset, tuple, sizeof(tuple));
+	}
+	pi_hand_over(pi, tx, tuple, tx->tuple);
+	tx->tuple_bytes = RDMA_PI_TUPLE_SIZE;
+}
+
+static size_t pi_tx_data(struct rdma_pi *pi, void *wire, size_t len)
+{
+	struct rdma_pi_flow *tx = &pi->tx;
+
+	len = min_t(size_t, len, pi->interval - tx->pos);
+	pi_list_read(&pi->data, pi_data_offset(pi, tx), wire, len);
+	pi_guards_add(tx, wire, len);
+	if (!tx->to && tx->pos == pi->interval)
+		pi_tx_hand_over(pi, tx);
+	return len;
+}
+
+static size_t pi_tx_tuple(struct rdma_pi *pi, void *wire, size_t len)
+{
+	struct rdma_pi_flow *tx = &pi->tx;
+	u32 at = tx->pos - pi->interval;
+
+	if (!tx->tuple_bytes)
+		pi_tx_hand_over(pi, tx);
+	len = min_t(size_t, len, RDMA_PI_TUPLE_SIZE - at);
+	memcpy(wire, tx->tuple + at, len);
+	tx->pos += len;
+	return len;
+}
+
+/*
+ * With no tuple on the wire, the peer can use part of a block and never ask for
+ * the rest. So check it now; the memory may be gone when the verdict is read.
+ */
+static void pi_tx_check_ahead(struct rdma_pi *pi)
+{
+	struct rdma_pi_flow ahead;
+
+	if (pi->tx_checked == pi->tx.block)
+		return;
+	pi->tx_checked = pi->tx.block;
+	ahead = pi->tx;
+	pi_sum_memory(pi, &ahead, pi->interval);
+	pi_tx_hand_over(pi, &ahead);
+}
+
+static noinline void pi_tx(struct rdma_pi *pi, size_t offset, void *wire, size_t len)
+{
+	struct rdma_pi_flow *tx = &pi->tx;
+
+	if (offset != tx->offset) {
+		pi->tx_checked = PI_NOWHERE;
+		pi_seek(pi, tx, offset);
+	}
+	tx->offset = offset + len;
+
+	while (len) {
+		size_t n = tx->pos < pi->interval ? pi_tx_data(pi, wire, len) :
+						    pi_tx_tuple(pi, wire, len);
+
+		if (tx->pos == pi->wire_stride)
+			pi_enter_block(tx, tx->block + 1);
+		wire += n;
+		len -= n;
+	}
+	if (!tx->to && tx->pos && pi->check_mask)
+		pi_tx_check_ahead(pi);
+}
+
+void rdma_pi_to_wire(struct rdma_pi *pi, size_t offset, void *wire, size_t len)
+{
+	if (pi_bad_range(pi, offset, len))
+		memset(wire, 0, len);
+	else if (!pi->interval)
+		pi_list_read(&pi->data, offset, wire, len);
+	else if (len)
+		pi_tx(pi, offset, wire, len);
+}
+EXPORT_SYMBOL_GPL(rdma_pi_to_wire);
+
+static void pi_rx_incomplete(struct rdma_pi *pi, size_t block)
+{
+	/* Nothing is lost if there was no tuple to check and none to store. */
+	if (block != PI_NOWHERE && (pi->check_mask || pi->rx.to))
+		pi_fail(pi, block, IB_SIG_BAD_GUARD, 0, 0);
+}
+
+/*
+ * A sender that goes back will pass the open block again, so one such block is
+ * remembered instead of failed. There is no room to remember a second.
+ */
+static void pi_rx_leave_block(struct rdma_pi *pi)
+{
+	if (pi->rx_open == PI_NOWHERE)
+		return;
+	if (pi->rx_left != pi->rx_open)
+		pi_rx_incomplete(pi, pi->rx_left);
+	pi->rx_left = pi->rx_open;
+	pi->rx_open = PI_NOWHERE;
+}
+
+static void pi_rx_seek(struct rdma_pi *pi, size_t offset)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+	u8 tuple_bytes = rx->tuple_bytes;
+	size_t block = rx->block;
+
+	pi_seek(pi, rx, offset);
+	if (rx->block != block)
+		pi_rx_leave_block(pi);
+	else if (rx->pos > pi->interval)
+		rx->tuple_bytes = tuple_bytes;
+}
+
+static size_t pi_rx_data(struct rdma_pi *pi, const void *wire, size_t len)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+
+	len = min_t(size_t, len, pi->interval - rx->pos);
+	pi_list_write(&pi->data, pi_data_offset(pi, rx), wire, len);
+	pi_guards_add(rx, wire, len);
+	return len;
+}
+
+static size_t pi_rx_tuple(struct rdma_pi *pi, const void *wire, size_t len)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+	u32 at = rx->pos - pi->interval;
+
+	len = min_t(size_t, len, RDMA_PI_TUPLE_SIZE - at);
+	if (at <= rx->tuple_bytes) {
+		memcpy(rx->tuple + at, wire, len);
+		rx->tuple_bytes = at + len;
+	}
+	rx->pos += len;
+	return len;
+}
+
+static void pi_rx_end_block(struct rdma_pi *pi)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+	u8 tuple[RDMA_PI_TUPLE_SIZE];
+
+	if (rx->from && rx->tuple_bytes != RDMA_PI_TUPLE_SIZE) {
+		pi_rx_leave_block(pi);
+		return;
+	}
+
+	pi_hand_over(pi, rx, rx->tuple, tuple);
+	if (rx->to) {
+		size_t offset;
+		struct rdma_pi_list *list = pi_tuple_place(pi, rx->block, &offset);
+
+		pi_list_write(list, offset, tuple, sizeof(tuple));
+	}
+	pi->rx_open = PI_NOWHERE;
+	if (pi->rx_left == rx->block)
+		pi->rx_left = PI_NOWHERE;
+}
+
+static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
+			   size_t len)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+
+	if (offset != rx->offset)
+		pi_rx_seek(pi, offset);
+	rx->offset = offset + len;
+	/* What the other direction has summed is about to change. */
+	pi->tx.offset = PI_NOWHERE;
+
+	while (len) {
+		size_t n = rx->pos < pi->interval ? pi_rx_data(pi, wire, len) :
+						    pi_rx_tuple(pi, wire, len);
+
+		pi->rx_open = rx->block;
+		if (rx->pos == pi->wire_stride) {
+			pi_rx_end_block(pi);
+			pi_enter_block(rx, rx->block + 1);
+		}
+		wire += n;
+		len -= n;
+	}
+}
+
+void rdma_pi_from_wire(struct rdma_pi *pi, size_t offset, const void *wire,
+		       size_t len)
+{
+	if (pi_bad_range(pi, offset, len))
+		return;
+	if (!pi->interval)
+		pi_list_write(&pi->data, offset, wire, len);
+	else if (len)
+		pi_rx(pi, offset, wire, len);
+}
+EXPORT_SYMBOL_GPL(rdma_pi_from_wire);
+
+bool rdma_pi_take_error(struct rdma_pi *pi, struct ib_sig_err *err)
+{
+	if (!pi->interval)
+		return false;
+
+	pi_rx_incomplete(pi, min(pi->rx_left, pi->rx_open));
+	pi->rx_left = PI_NOWHERE;
+	pi->rx_open = PI_NOWHERE;
+	pi->tx_checked = PI_NOWHERE;
+	if (!pi->failed)
+		return false;
+	pi->failed = false;
+	*err = pi->error;
+	return true;
+}
+EXPORT_SYMBOL_GPL(rdma_pi_take_error);
+
+/* Returns the interval, 0 for a domain without tuples, or an error. */
+static int pi_domain_interval(const struct ib_sig_domain *domain, const char *name)
+{
+	const struct ib_t10_dif_domain *dif = &domain->sig.dif;
+
+	if (domain->sig_type == IB_SIG_TYPE_NONE)
+		return 0;
+	if (domain->sig_type != IB_SIG_TYPE_T10_DIF)
+		return pi_refuse("%s domain: unknown signature type %u", name,
+				 domain->sig_type);
+	if (dif->bg_type != IB_T10DIF_CRC && dif->bg_type != IB_T10DIF_CSUM)
+		return pi_refuse("%s domain: unknown guard type %u", name, dif->bg_type);
+	if (dif->pi_interval < RDMA_PI_MIN_INTERVAL ||
+	    dif->pi_interval > RDMA_PI_MAX_INTERVAL)
+		return pi_refuse("%s domain: interval %u is not within %u to %u", name,
+				 dif->pi_interval, RDMA_PI_MIN_INTERVAL,
+				 RDMA_PI_MAX_INTERVAL);
+	return dif->pi_interval;
+}
+
+static void pi_init_flows(struct rdma_pi *pi, const struct ib_sig_attrs *attrs)
+{
+	const struct ib_t10_dif_domain *mem = NULL, *wire = NULL;
+
+	if (attrs->mem.sig_type == IB_SIG_TYPE_T10_DIF) {
+		pi->mem = attrs->mem.sig.dif;
+		mem = &pi->mem;
+	}
+	if (attrs->wire.sig_type == IB_SIG_TYPE_T10_DIF) {
+		pi->wire = attrs->wire.sig.dif;
+		wire = &pi->wire;
+	}
+	pi->check_mask = attrs->check_mask;
+	pi_flow_init(&pi->tx, mem, wire, pi->check_mask);
+	pi_flow_init(&pi->rx, wire, mem, pi->check_mask);
+	pi->tx_checked = PI_NOWHERE;
+	pi->rx_open = PI_NOWHERE;
+	pi->rx_left = PI_NOWHERE;
+	pi->failed = false;
+}
+
+static int pi_init_blocks(struct rdma_pi *pi, const struct ib_sig_attrs *attrs,
+			  size_t length, const struct kvec *meta, unsigned int meta_count)
+{
+	int mem = pi_domain_interval(&attrs->mem, "memory");
+	int wire = pi_domain_interval(&attrs->wire, "wire");
+	u32 interval = mem ?: wire;
+	size_t blocks;
+
+	if (mem < 0 || wire < 0)
+		return -EINVAL;
+	if (mem && wire && mem != wire)
+		return pi_refuse("intervals differ: %d in memory, %d on the wire", mem, wire);
+
+	pi->wire_stride = interval + (wire ? RDMA_PI_TUPLE_SIZE : 0);
+	pi->data_stride = interval + (mem && !meta_count ? RDMA_PI_TUPLE_SIZE : 0);
+	blocks = length / pi->data_stride;
+	if (length % pi->data_stride)
+		return pi_refuse("%zu data bytes are not whole blocks of %u", length,
+				 pi->data_stride);
+	if (mem && meta_count) {
+		size_t meta_length = pi_list_init(&pi->meta, meta, meta_count);
+
+		if (meta_length != blocks * RDMA_PI_TUPLE_SIZE)
+			return pi_refuse("%zu tuple bytes do not match %zu blocks",
+					 meta_length, blocks);
+	}
+
+	pi_init_flows(pi, attrs);
+	pi->interval = interval;
+	pi->wire_length = blocks * pi->wire_stride;
+	return 0;
+}
+
+int rdma_pi_init(struct rdma_pi *pi, const struct ib_sig_attrs *attrs,
+		 const struct kvec *data, unsigned int data_count,
+		 const struct kvec *meta, unsigned int meta_count)
+{
+	size_t length = pi_list_init(&pi->data, data, data_count);
+
+	pi->interval = 0;
+	if (!attrs || (attrs->mem.sig_type == IB_SIG_TYPE_NONE &&
+		       attrs->wire.sig_type == IB_SIG_TYPE_NONE)) {
+		pi->wire_length = length;
+		return 0;
+	}
+
+	pi->wire_length = 0;
+	if (attrs->mem.sig_type != IB_SIG_TYPE_NONE && meta_count &&
+	    meta_count == data_count && !memcmp(meta, data, data_count * sizeof(*data)))
+		meta_count = 0;
+	return pi_init_blocks(pi, attrs, length, meta, meta_count);
+}
+EXPORT_SYMBOL_GPL(rdma_pi_init);
+
+MODULE_DESCRIPTION("T10-PI over scattered memory, for RDMA");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What happens to one block: its guards are summed, the tuple that came with it
+ * is checked, and the tuple that goes on with it is made.
+ */
+
+#include <linux/crc-t10dif.h>
+#include <linux/unaligned.h>
+#include <net/checksum.h>
+
+#include "tuple.h"
+
+struct pi_fields {
+	u16 guard;
+	u16 app;
+	u32 ref;
+};
+
+static struct pi_fields pi_unpack(const u8 *tuple)
+{
+	return (struct pi_fields) {
+		.guard = get_unaligned_be16(tuple),
+		.app = get_unaligned_be16(tuple + 2),
+		.ref = get_unaligned_be32(tuple + 4),
+	};
+}
+
+static void pi_pack(u8 *tuple, struct pi_fields fields)
+{
+	put_unaligned_be16(fields.guard, tuple);
+	put_unaligned_be16(fields.app, tuple + 2);
+	put_unaligned_be32(fields.ref, tuple + 4);
+}
+
+static bool pi_same_guard(const struct ib_t10_dif_domain *a,
+			  const struct ib_t10_dif_domain *b)
+{
+	return a->bg_type == b->bg_type && a->bg == b->bg;
+}
+
+/* Summing is most of the cost, so a guard that is only copied gets none. */
+void pi_flow_init(struct rdma_pi_flow *flow, const struct ib_t10_dif_domain *from,
+		  const struct ib_t10_dif_domain *to, u8 check_mask)
+{
+	*flow = (struct rdma_pi_flow) { .from = from, .to = to };
+	flow->need_to_sum = to && !(from && pi_same_guard(from, to));
+	flow->need_from_sum = from && (flow->need_to_sum ||
+				       (check_mask & IB_SIG_CHECK_GUARD));
+	pi_guards_start(flow);
+}
+
+static u32 pi_sum_start(const struct ib_t10_dif_domain *domain)
+{
+	if (domain->bg_type == IB_T10DIF_CRC)
+		return domain->bg;
+	return (__force u16)cpu_to_be16(domain->bg);
+}
+
+static u32 pi_sum_add(const struct ib_t10_dif_domain *domain, u32 sum, u32 pos,
+		      const void *data, u32 len)
+{
+	if (domain->bg_type == IB_T10DIF_CRC)
+		return crc_t10dif_update(sum, data, len);
+	return (__force u32)csum_block_add((__force __wsum)sum,
+					   csum_partial(data, len, 0), pos);
+}
+
+static u16 pi_sum_end(const struct ib_t10_dif_domain *domain, u32 sum)
+{
+	if (domain->bg_type == IB_T10DIF_CRC)
+		return sum;
+	return be16_to_cpu((__force __be16)csum_fold((__force __wsum)sum));
+}
+
+void pi_guards_start(struct rdma_pi_flow *flow)
+{
+	flow->pos = 0;
+	if (flow->need_from_sum)
+		flow->from_sum = pi_sum_start(flow->from);
+	if (flow->need_to_sum)
+		flow->to_sum = pi_sum_start(flow->to);
+}
+
+void pi_guards_add(struct rdma_pi_flow *flow, const void *data, u32 len)
+{
+	if (flow->need_from_sum)
+		flow->from_sum = pi_sum_add(flow->from, flow->from_sum, flow->pos,
+					    data, len);
+	if (flow->need_to_sum)
+		flow->to_sum = pi_sum_add(flow->to, flow->to_sum, flow->pos, data, len);
+	flow->pos += len;
+}
+
+static struct pi_fields pi_generate(const struct ib_t10_dif_domain *domain,
+				    size_t block, u32 sum)
+{
+	return (struct pi_fields) {
+		.guard = pi_sum_end(domain, sum),
+		.app = domain->app_tag,
+		.ref = domain->ref_tag + (domain->ref_remap ? block : 0),
+	};
+}
+
+static bool pi_exempt(const struct ib_t10_dif_domain *domain, struct pi_fields got)
+{
+	return domain->app_escape && got.app == U16_MAX &&
+	       (!domain->ref_escape || got.ref == U32_MAX);
+}
+
+/* The bits of a tuple that are checked. */
+static struct pi_fields pi_checked_bits(const struct ib_t10_dif_domain *domain,
+					u8 check_mask)
+{
+	u8 tuple[RDMA_PI_TUPLE_SIZE];
+	struct pi_fields bits;
+
+	for (int i = 0; i < RDMA_PI_TUPLE_SIZE; i++)
+		tuple[i] = check_mask & (0x80 >> i) ? 0xff : 0;
+	bits = pi_unpack(tuple);
+	bits.app &= domain->apptag_check_mask;
+	return bits;
+}
+
+void pi_fail(struct rdma_pi *pi, size_t block, enum ib_sig_err_type type,
+	     u32 expected, u32 actual)
+{
+	if (pi->failed)
+		return;
+	pi->failed = true;
+	pi->error = (struct ib_sig_err) {
+		.err_type = type,
+		.expected = expected,
+		.actual = actual,
+		.sig_err_offset = (u64)block * (pi->interval + RDMA_PI_TUPLE_SIZE),
+	};
+}
+
+/* Returns the wrong bits that a conversion must carry along. */
+static struct pi_fields pi_check(struct rdma_pi *pi, const struct rdma_pi_flow *flow,
+				 struct pi_fields got)
+{
+	struct pi_fields want = pi_generate(flow->from, flow->block, flow->from_sum);
+	struct pi_fields checked, wrong = {
+		.guard = flow->need_from_sum ? want.guard ^ got.guard : 0,
+		.app = want.app ^ got.app,
+		.ref = want.ref ^ got.ref,
+	};
+
+	if (likely(!wrong.guard && !wrong.app && !wrong.ref))
+		return wrong;
+
+	checked = pi_checked_bits(flow->from, pi->check_mask);
+	wrong.app &= checked.app;
+	wrong.ref &= checked.ref;
+	if (wrong.guard & checked.guard)
+		pi_fail(pi, flow->block, IB_SIG_BAD_GUARD, want.guard, got.guard);
+	else if (wrong.ref)
+		pi_fail(pi, flow->block, IB_SIG_BAD_REFTAG, want.ref, got.ref);
+	else if (wrong.app)
+		pi_fail(pi, flow->block, IB_SIG_BAD_APPTAG, want.app, got.app);
+	return wrong;
+}
+
+static struct pi_fields pi_convert(const struct rdma_pi_flow *flow,
+				   struct pi_fields got, struct pi_fields wrong)
+{
+	const struct ib_t10_dif_domain *from = flow->from, *to = flow->to;
+	struct pi_fields fresh = pi_generate(to, flow->block, flow->to_sum);
+
+	if (flow->need_to_sum)
+		got.guard = fresh.guard ^ wrong.guard;
+	if (from->app_tag != to->app_tag)
+		got.app = fresh.app ^ wrong.app;
+	if (from->ref_tag != to->ref_tag || from->ref_remap != to->ref_remap)
+		got.ref = fresh.ref ^ wrong.ref;
+	return got;
+}
+
+/*
+ * With all data of the block summed, check @in if the source domain has tuples,
+ * and fill @out if the destination has.
+ */
+void pi_hand_over(struct rdma_pi *pi, const struct rdma_pi_flow *flow,
+		  const u8 *in, u8 *out)
+{
+	struct pi_fields fields;
+
+	if (!flow->from) {
+		pi_pack(out, pi_generate(flow->to, flow->block, flow->to_sum));
+		return;
+	}
+
+	fields = pi_unpack(in);
+	if (!pi_exempt(flow->from, fields)) {
+		struct pi_fields wrong = pi_check(pi, flow, fields);
+
+		if (flow->to)
+			fields = pi_convert(flow, fields, wrong);
+	}
+	if (flow->to)
+		pi_pack(out, fields);
+}
