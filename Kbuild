@@ -22,7 +22,7 @@ obj-$(CONFIG_RDMA_PI) += drivers/pi/
 
 # obj-$(CONFIG_REFNIC_ROCE) += drivers/refnic/roce/
 
-# obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
+obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
 
 # obj-$(CONFIG_SISER) += drivers/siser/initiator/
 

@@ -76,9 +76,10 @@ enum rdma_handover_role {
  * struct rdma_handover_config - what a consumer asks of one QP
  * @role: the form of the API that it will use
  * @port: the port of the QP
- * @max_ios: I/Os of up to 64 KiB that can be reserved at once. Fewer large
- *	ones fit, but always at least one.
- * @max_bytes: data bytes in the largest I/O. The device may allow less.
+ * @max_ios: small I/Os that can be reserved at once, at most 65536. Fewer fit
+ *	if they are large or need bounce memory, but always at least one.
+ * @max_bytes: data bytes in the largest I/O. The limit is 64 MiB, or less if
+ *	the device says so.
  * @protect: some I/Os will carry protection
  * @software: leave the signature offload of the device unused
  */
@@ -216,8 +217,9 @@ int rdma_handover_size_qp(struct ib_device *device,
 /**
  * rdma_handover_create() - allocate all that the I/Os of a QP will need
  * @qp: a QP that was sized by rdma_handover_size_qp(), in any state
- * @config: as it was given there, except that @config->protect may have been
- *	cleared since, for a consumer that learns of it only at login
+ * @config: as it was given there. A consumer that learns its needs only at login
+ *	may lower max_ios and max_bytes and clear protect. Sizing a scratch QP
+ *	then gives it the lower limits.
  *
  * If the PD has IB_PD_UNSAFE_GLOBAL_RKEY, an initiator hands out that key to
  * all of memory for each unprotected buffer that is one DMA segment.
@@ -331,7 +333,7 @@ int rdma_handover_post(struct rdma_handover_io *io, struct ib_send_wr *next);
 
 /**
  * rdma_handover_invalidate() - see to it that an initiator's key is dead
- * @io: a reserved I/O
+ * @io: a reserved I/O, for which this is called once
  * @wc: the receive completion of the response to @io, or NULL to abort it
  * @cqe: completes when the key is dead, if that takes a work request
  *
