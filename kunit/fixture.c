@@ -101,6 +101,15 @@ struct fx *fx_open(struct kunit *test)
 	return fx;
 }
 
+/* For what iWARP lacks: RNR NAKs, datagrams, and connections made by ib_modify_qp(). */
+struct fx *fx_open_roce(struct kunit *test)
+{
+	struct fx *fx = fx_open(test);
+
+	fx_require(fx, rdma_protocol_roce(fx->device, FX_PORT), "RoCE port");
+	return fx;
+}
+
 u32 fx_mtu(struct fx *fx)
 {
 	struct ib_port_attr port;
@@ -133,6 +142,7 @@ void fx_create_qp(struct fx_end *end, enum ib_qp_type type, const struct fx_conf
 		.cap.max_send_sge = config->sges ?: FX_SGES,
 		.cap.max_inline_data = config->max_inline,
 	};
+	struct ib_pd *pd = end == &fx->b && config->b_pd ? config->b_pd : fx->pd;
 	struct ib_qp *qp;
 
 	if (!init.srq) {
@@ -144,10 +154,10 @@ void fx_create_qp(struct fx_end *end, enum ib_qp_type type, const struct fx_conf
 	init.recv_cq = init.recv_cq ?: fx_alloc_cq(fx, 4 * depth);
 	if (end->id) {
 		KUNIT_ASSERT_PTR_EQ(fx->test, end->id->device, fx->device);
-		KUNIT_ASSERT_EQ(fx->test, rdma_create_qp(end->id, fx->pd, &init), 0);
+		KUNIT_ASSERT_EQ(fx->test, rdma_create_qp(end->id, pd, &init), 0);
 		qp = end->id->qp;
 	} else {
-		qp = ib_create_qp(fx->pd, &init);
+		qp = ib_create_qp(pd, &init);
 		KUNIT_ASSERT_NOT_ERR_OR_NULL(fx->test, qp);
 	}
 	end->qp = qp;

@@ -89,6 +89,7 @@ struct fx_config {
 	u32 create_flags;
 	bool signal_all;
 	u8 rnr_retries;		/* 7, which means for ever */
+	struct ib_pd *b_pd;
 	struct ib_srq *b_srq;
 	struct ib_cq *b_recv_cq;
 };
@@ -105,7 +106,7 @@ struct fx_end {
 	unsigned long events;		/* bits of enum ib_event_type */
 };
 
-/* Both ends share the device and the PD. On iWARP, @a must send first. */
+/* Both ends share the device and, by default, the PD. On iWARP, @a must send first. */
 struct fx {
 	struct kunit *test;
 	const struct fx_link *link;
@@ -120,6 +121,7 @@ struct fx {
 
 /* fixture.c */
 struct fx *fx_open(struct kunit *test);
+struct fx *fx_open_roce(struct kunit *test);
 void fx_defer(struct fx *fx, kunit_action_t *release, void *object);
 void fx_require(struct fx *fx, bool capable, const char *what);
 struct ib_pd *fx_alloc_pd(struct fx *fx);
@@ -150,6 +152,7 @@ struct fx_buf {
 	u8 *data;
 	u64 dma;
 	size_t len;
+	u32 seed;
 };
 
 /* A piece of a buffer, as one entry of a scatterlist. */
@@ -161,10 +164,16 @@ struct fx_piece {
 void fx_fill(void *data, size_t len, u32 seed);
 struct fx_buf *fx_blank_buf(struct fx *fx, size_t len);
 struct fx_buf *fx_random_buf(struct fx *fx, size_t len, u32 seed);
+void fx_expect_untouched(const struct fx_buf *buf);
 struct ib_sge fx_sge(const struct fx_buf *buf, size_t offset, u32 len);
 struct scatterlist *fx_sg(const struct fx_buf *buf, const struct fx_piece *pieces,
 			  unsigned int count);
+u8 *fx_gather(const struct fx_buf *buf, const struct fx_piece *pieces, unsigned int count,
+	      u32 *len);
+void fx_expect_pieces(const struct fx_buf *buf, const struct fx_piece *pieces,
+		      unsigned int count, const u8 *want);
 struct ib_mr *fx_adopt_mr(struct fx *fx, struct ib_mr *mr);
+void fx_dereg_mr(struct fx *fx, struct ib_mr *mr);
 void fx_map(struct ib_mr *mr, const struct fx_buf *buf, u32 offset, u32 len);
 struct ib_mr *fx_register(struct fx_end *end, const struct fx_buf *buf, u32 offset, u32 len,
 			  int access);
@@ -188,9 +197,34 @@ struct ib_wc fx_expect_wc(struct fx *fx, struct ib_cq *cq, u64 id, enum ib_wc_st
 void fx_expect_no_wc(struct fx *fx, struct ib_cq *cq);
 void fx_expect_event(struct fx *fx, const unsigned long *events, enum ib_event_type event);
 void fx_round_trip(struct fx *fx);
+void fx_transfer(struct fx *fx, enum ib_wr_opcode opcode, struct ib_sge *sge, int num_sge,
+		 u64 remote_addr, u32 key);
 enum ib_qp_state fx_qp_state(struct fx_end *end);
 void fx_expect_qp_error(struct fx_end *end);
 void fx_set_state(struct fx_end *end, enum ib_qp_state state);
+
+/* path.c: RoCE QPs connected without rdma_cm */
+
+#define FX_QKEY		0x1ee7c0de
+#define FX_RNR_TIMER	14	/* 1.28 ms */
+
+struct fx_path {
+	enum fx_family family;
+	bool far;		/* the peer is on the far side of the veth pair */
+	u32 dest_qpn;
+	u32 sq_psn;
+	u32 rq_psn;
+	enum ib_mtu mtu;	/* 0: 1024 */
+	int deny;		/* remote rights that the QP lacks */
+	u8 timeout;		/* 4.096 us times 2 to this power; 0: for ever */
+	u8 retries;
+	u8 rnr_retries;
+};
+
+void fx_init_ah_attr(struct fx *fx, const struct fx_path *path, struct rdma_ah_attr *attr);
+int fx_path_attr(struct fx_end *end, const struct fx_path *path, enum ib_qp_state state,
+		 struct ib_qp_attr *attr);
+void fx_advance(struct fx_end *end, const struct fx_path *path, enum ib_qp_state state);
 
 /* deviations.c */
 enum fx_aspect {

@@ -84,8 +84,20 @@ struct fx_buf *fx_random_buf(struct fx *fx, size_t len, u32 seed)
 {
 	struct fx_buf *buf = fx_blank_buf(fx, len);
 
+	buf->seed = seed;
 	fx_fill(buf->data, len, seed);
 	return buf;
+}
+
+/* Expects a buffer from fx_random_buf() to hold what it did at first. */
+void fx_expect_untouched(const struct fx_buf *buf)
+{
+	struct kunit *test = buf->fx->test;
+	u8 *first = kunit_kmalloc(test, buf->len, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, first);
+	fx_fill(first, buf->len, buf->seed);
+	FX_EXPECT_SAME(test, buf->data, first, buf->len);
 }
 
 struct ib_sge fx_sge(const struct fx_buf *buf, size_t offset, u32 len)
@@ -111,12 +123,41 @@ struct scatterlist *fx_sg(const struct fx_buf *buf, const struct fx_piece *piece
 	return sg;
 }
 
+/* Copies the pieces, in order, into one array. Returns its length in @len. */
+u8 *fx_gather(const struct fx_buf *buf, const struct fx_piece *pieces, unsigned int count,
+	      u32 *len)
+{
+	u8 *flat = kunit_kmalloc(buf->fx->test, buf->len, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(buf->fx->test, flat);
+	for (*len = 0; count--; *len += pieces++->len)
+		memcpy(flat + *len, buf->data + pieces->offset, pieces->len);
+	return flat;
+}
+
+/* Expects @want in the pieces and nothing between them. Leaves @buf blank. */
+void fx_expect_pieces(const struct fx_buf *buf, const struct fx_piece *pieces,
+		      unsigned int count, const u8 *want)
+{
+	for (; count--; want += pieces++->len) {
+		FX_EXPECT_SAME(buf->fx->test, buf->data + pieces->offset, want, pieces->len);
+		memset(buf->data + pieces->offset, FX_BLANK, pieces->len);
+	}
+	KUNIT_EXPECT_TRUE_MSG(buf->fx->test, fx_is_blank(buf, 0, buf->len),
+			      "written outside the pieces");
+}
+
 /* Takes the result of ib_alloc_mr() or ib_alloc_mr_integrity(). */
 struct ib_mr *fx_adopt_mr(struct fx *fx, struct ib_mr *mr)
 {
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(fx->test, mr);
 	fx_defer(fx, dereg_mr, mr);
 	return mr;
+}
+
+void fx_dereg_mr(struct fx *fx, struct ib_mr *mr)
+{
+	kunit_release_action(fx->test, dereg_mr, mr);
 }
 
 void fx_map(struct ib_mr *mr, const struct fx_buf *buf, u32 offset, u32 len)
@@ -133,7 +174,7 @@ struct ib_mr *fx_register(struct fx_end *end, const struct fx_buf *buf, u32 offs
 	struct fx *fx = end->fx;
 	struct ib_mr *mr;
 
-	mr = fx_adopt_mr(fx, ib_alloc_mr(fx->pd, IB_MR_TYPE_MEM_REG, PFN_UP(len) + 1));
+	mr = fx_adopt_mr(fx, ib_alloc_mr(end->qp->pd, IB_MR_TYPE_MEM_REG, PFN_UP(len) + 1));
 	fx_map(mr, buf, offset, len);
 	fx_activate(end, mr, access);
 	return mr;

@@ -127,6 +127,39 @@ void fx_round_trip(struct fx *fx)
 	fx_expect_wc(fx, fx->b.recv_cq, OWN_ID, IB_WC_SUCCESS);
 }
 
+/*
+ * One SEND, WRITE or READ from a, which is complete at both ends on return.
+ * A SEND is received at @remote_addr, with @key as the local key.
+ */
+void fx_transfer(struct fx *fx, enum ib_wr_opcode opcode, struct ib_sge *sge, int num_sge,
+		 u64 remote_addr, u32 key)
+{
+	struct ib_sge sink = { .addr = remote_addr, .lkey = key };
+	struct ib_wc wc;
+
+	for (int i = 0; i < num_sge; i++)
+		sink.length += sge[i].length;
+	if (opcode == IB_WR_SEND)
+		fx_post_recv(&fx->b, OWN_ID, &sink, 1);
+	fx_post_op(&fx->a, OWN_ID, opcode, sge, num_sge, remote_addr, key);
+	wc = fx_expect_wc(fx, fx->a.send_cq, OWN_ID, IB_WC_SUCCESS);
+	KUNIT_EXPECT_PTR_EQ(fx->test, wc.qp, fx->a.qp);
+	if (opcode == IB_WR_RDMA_WRITE) {
+		KUNIT_EXPECT_EQ(fx->test, wc.opcode, IB_WC_RDMA_WRITE);
+		if (fx_iwarp(fx))
+			fx_round_trip(fx);
+		return;
+	}
+	if (opcode == IB_WR_SEND) {
+		KUNIT_EXPECT_EQ(fx->test, wc.opcode, IB_WC_SEND);
+		wc = fx_expect_wc(fx, fx->b.recv_cq, OWN_ID, IB_WC_SUCCESS);
+		KUNIT_EXPECT_PTR_EQ(fx->test, wc.qp, fx->b.qp);
+		KUNIT_EXPECT_FALSE(fx->test, wc.wc_flags & (IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE));
+	}
+	KUNIT_EXPECT_EQ(fx->test, wc.opcode, opcode == IB_WR_SEND ? IB_WC_RECV : IB_WC_RDMA_READ);
+	KUNIT_EXPECT_EQ(fx->test, wc.byte_len, sink.length);
+}
+
 enum ib_qp_state fx_qp_state(struct fx_end *end)
 {
 	struct ib_qp_init_attr init;
