@@ -26,7 +26,7 @@ obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
 
 # obj-$(CONFIG_SISER) += drivers/siser/initiator/
 
-# obj-$(CONFIG_SISERT) += drivers/siser/target/
+obj-$(CONFIG_SISERT) += drivers/siser/target/
 
 obj-$(CONFIG_REFNIC_KUNIT_TEST) += kunit/
 
