@@ -24,7 +24,7 @@ obj-$(CONFIG_RDMA_PI) += drivers/pi/
 
 obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
 
-# obj-$(CONFIG_SISER) += drivers/siser/initiator/
+obj-$(CONFIG_SISER) += drivers/siser/initiator/
 
 obj-$(CONFIG_SISERT) += drivers/siser/target/
 
