@@ -4,6 +4,7 @@
  * is checked, and the tuple that goes on with it is made.
  */
 
+#include <linux/bitops.h>
 #include <linux/crc-t10dif.h>
 #include <linux/unaligned.h>
 #include <net/checksum.h>
