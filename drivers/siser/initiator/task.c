@@ -234,7 +234,7 @@ static bool siser_revoke(struct siser_task *st, const struct ib_wc *response)
 
 	err = rdma_handover_invalidate(st->io, response, &st->key_cqe);
 	if (err == -EPROTO)
-		siser_link_fail(st->link, "the response to ITT 0x%x invalidates a key that is not its own",
+		siser_link_fail(st->link, "the response to ITT 0x%x invalidates another's key",
 				st->task->itt);
 	else if (err && err != -EINPROGRESS)
 		siser_link_fail(st->link, "cannot invalidate a key: %pe", ERR_PTR(err));
@@ -318,7 +318,7 @@ void siser_tasks_reclaim(struct iscsi_session *session)
 				SISER_RECLAIM_TIMEOUT)) {
 		spin_lock_bh(&session->back_lock);
 		if (ss->link)
-			siser_link_fail(ss->link, "the key of an aborted command did not die in time");
+			siser_link_fail(ss->link, "an aborted command's key did not die in time");
 		spin_unlock_bh(&session->back_lock);
 		wait_event(session->ehwait, !READ_ONCE(ss->reclaiming));
 	}
