@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the files of the core share, and transports do not see. */
+#ifndef REFNIC_CORE_H
+#define REFNIC_CORE_H
+
+#include <linux/log2.h>
+#include <linux/slab.h>
+#include <rdma/rdma_pi.h>
+
+#include "refnic.h"
+
+#define REFNIC_MAX_WR		32768
+#define REFNIC_MAX_CQE		SZ_1M
+#define REFNIC_MAX_INLINE	256
+#define REFNIC_MAX_MR_ENTRIES	8192
+#define REFNIC_MIN_PAGE_SIZE	SZ_4K
+
+/* A key is a 24-bit index that names the MR, and a byte that consumers own. */
+#define REFNIC_KEY_SHIFT	8
+
+#define REFNIC_REMOTE_ACCESS \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+struct refnic_pd {
+	struct ib_pd ibpd;
+};
+
+struct refnic_cq {
+	struct ib_cq ibcq;
+	/* Of struct ib_wc. The ring's lock covers the ring and all that follows. */
+	struct refnic_ring ring;
+	enum ib_cq_notify_flags armed;
+	bool handler_due;
+	bool handler_running;
+	bool overrun;
+	bool overrun_due;
+};
+
+struct refnic_srq {
+	struct ib_srq ibsrq;
+	struct refnic_ring ring;
+	u32 max_sge;
+	u32 limit;			/* under the ring's lock; 0 when disarmed */
+};
+
+/* The result of one ib_map_mr_sg() or ib_map_mr_sg_pi(). */
+struct refnic_mapping {
+	struct kvec *vec;		/* data entries, then those of the tuples */
+	u32 data_count;
+	u32 meta_count;
+	u64 length;			/* of the data */
+};
+
+enum refnic_mr_state {
+	REFNIC_MR_INVALID,
+	REFNIC_MR_VALID,
+	REFNIC_MR_GONE,			/* deregistered, but a lookup may hold it */
+};
+
+struct refnic_mr {
+	struct ib_mr ibmr;
+	struct rhash_head node;
+	struct rcu_head rcu;
+	u32 index;
+	u32 max_data;
+	u32 max_meta;
+	struct kvec *tables;
+
+	/*
+	 * Covers all that follows, and is held during each copy, so no copy is
+	 * running once an invalidation has finished. A DMA MR never changes
+	 * and is shared by every QP of its PD, so it is used without the lock.
+	 */
+	spinlock_t lock;
+	enum refnic_mr_state state;
+	u32 key;
+	int access;
+	u64 iova;
+	u64 length;
+	struct rdma_pi stream;
+	/*
+	 * Consumers map an MR while its old key is still valid. So a mapping
+	 * waits in @staged until the next registration swaps it in.
+	 */
+	struct refnic_mapping active;
+	struct refnic_mapping staged;
+	bool staged_is_new;
+};
+
+static inline struct refnic_cq *to_refnic_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct refnic_cq, ibcq);
+}
+
+static inline struct refnic_mr *to_refnic_mr(struct ib_mr *ibmr)
+{
+	return container_of(ibmr, struct refnic_mr, ibmr);
+}
+
+static inline int refnic_ring_alloc(struct refnic_ring *ring, u32 depth, size_t size)
+{
+	u32 count = roundup_pow_of_two(max(depth, 1U));
+
+	ring->depth = depth;
+	ring->mask = count - 1;
+	ring->stride = ALIGN(size, sizeof(u64));
+	ring->slots = kvmalloc_array(count, ring->stride, GFP_KERNEL);
+	return ring->slots ? 0 : -ENOMEM;
+}
+
+static inline void *refnic_ring_slot(const struct refnic_ring *ring, u32 index)
+{
+	return ring->slots + (size_t)(index & ring->mask) * ring->stride;
+}
+
+static inline u32 refnic_ring_count(const struct refnic_ring *ring)
+{
+	lockdep_assert_held(&ring->lock);
+	return ring->tail - ring->head;
+}
+
+/* Names the rule that a verb's arguments broke, and gives -EINVAL. */
+#define refnic_refuse(ibdev, fmt, ...) \
+	({ ibdev_notice_ratelimited(ibdev, fmt "\n", ##__VA_ARGS__); -EINVAL; })
+
+/* cq.c */
+int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		     struct uverbs_attr_bundle *attrs);
+int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
+int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited);
+void refnic_cq_notify(struct ib_cq *ibcq);
+void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp);
+
+/* device.c */
+void refnic_device_set_verbs(struct refnic_dev *dev);
+bool refnic_netdev_active(const struct net_device *netdev);
+
+/* engine.c */
+void refnic_engine_init(struct refnic_qp *qp);
+void refnic_engine_stop(struct refnic_qp *qp);
+
+/* key.c */
+int refnic_keys_init(struct refnic_dev *dev);
+void refnic_keys_destroy(struct refnic_dev *dev);
+int refnic_key_publish(struct refnic_mr *mr);
+void refnic_key_withdraw(struct refnic_mr *mr);
+enum refnic_fault refnic_key_register(struct ib_pd *pd, const struct refnic_send_wqe *wqe);
+enum refnic_fault refnic_key_invalidate(struct ib_pd *pd, u32 key);
+enum refnic_fault refnic_sges_read(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
+				   u32 offset, void *buf, u32 len);
+enum refnic_fault refnic_sges_write(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
+				    u32 offset, const void *buf, u32 len);
+
+/* mr.c */
+bool refnic_access_valid(int access);
+struct ib_mr *refnic_get_dma_mr(struct ib_pd *pd, int access);
+struct ib_mr *refnic_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_sg);
+struct ib_mr *refnic_alloc_mr_integrity(struct ib_pd *pd, u32 max_data, u32 max_meta);
+struct ib_mr *refnic_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				 int access, struct ib_udata *udata);
+int refnic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+int refnic_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sgl, int nents,
+		     unsigned int *offset);
+int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_nents,
+			unsigned int *data_offset, struct scatterlist *meta,
+			int meta_nents, unsigned int *meta_offset);
+int refnic_check_mr_status(struct ib_mr *ibmr, u32 mask, struct ib_mr_status *status);
+
+/* post.c */
+int refnic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		     const struct ib_send_wr **bad_wr);
+
+/* qp.c */
+int refnic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
+		     struct ib_udata *udata);
+int refnic_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+void refnic_qp_complete(struct refnic_qp *qp, struct ib_cq *cq, struct ib_wc *wc,
+			bool solicited);
+void refnic_qp_settle(struct refnic_qp *qp);
+
+/* rq.c */
+int refnic_rq_alloc(struct refnic_ring *ring, u32 depth, u32 max_sge);
+int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		     const struct ib_recv_wr **bad_wr);
+void refnic_rq_flush(struct refnic_qp *qp);
+void refnic_rq_reset(struct refnic_qp *qp);
+int refnic_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
+		      struct ib_udata *udata);
+int refnic_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+		      enum ib_srq_attr_mask mask, struct ib_udata *udata);
+int refnic_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
+int refnic_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
+int refnic_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			 const struct ib_recv_wr **bad_wr);
+
+/* sq.c */
+int refnic_sq_alloc(struct refnic_qp *qp);
+void refnic_sq_flush(struct refnic_qp *qp);
+void refnic_sq_reset(struct refnic_qp *qp);
+
+#endif /* REFNIC_CORE_H */

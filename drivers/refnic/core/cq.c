@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Completion queues.
+ *
+ * Adding a completion only records that the handler is due. An engine calls it
+ * when its run is over, so a batch costs one call and no lock is held.
+ */
+
+#include "core.h"
+
+int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		     struct uverbs_attr_bundle *attrs)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	struct ib_device *ibdev = ibcq->device;
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > REFNIC_MAX_CQE)
+		return refnic_refuse(ibdev, "a CQ has 1 to %u entries, not %u",
+				     REFNIC_MAX_CQE, attr->cqe);
+
+	err = refnic_object_get(ibdev, REFNIC_CQ);
+	if (err)
+		return err;
+
+	spin_lock_init(&cq->ring.lock);
+	ibcq->cqe = attr->cqe;
+	err = refnic_ring_alloc(&cq->ring, attr->cqe, sizeof(struct ib_wc));
+	if (err)
+		refnic_object_put(ibdev, REFNIC_CQ);
+	return err;
+}
+
+/* Only engines call the handlers, and ib_core has seen to it that no QP is left. */
+int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	kvfree(to_refnic_cq(ibcq)->ring.slots);
+	refnic_object_put(ibcq->device, REFNIC_CQ);
+	return 0;
+}
+
+int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
+{
+	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
+	int count;
+
+	guard(spinlock_irqsave)(&ring->lock);
+	for (count = 0; count < budget && refnic_ring_count(ring); count++)
+		wc[count] = *(struct ib_wc *)refnic_ring_slot(ring, ring->head++);
+	return count;
+}
+
+int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+
+	guard(spinlock_irqsave)(&cq->ring.lock);
+	cq->armed |= flags & IB_CQ_SOLICITED_MASK;
+	return (flags & IB_CQ_REPORT_MISSED_EVENTS) && refnic_ring_count(&cq->ring);
+}
+
+/* Returns false if the CQ is full, and the completion therefore lost. */
+bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	struct refnic_ring *ring = &cq->ring;
+
+	guard(spinlock_irqsave)(&ring->lock);
+	if (unlikely(refnic_ring_count(ring) == ring->depth)) {
+		if (!cq->overrun)
+			WRITE_ONCE(cq->overrun_due, true);
+		cq->overrun = true;
+		return false;
+	}
+
+	*(struct ib_wc *)refnic_ring_slot(ring, ring->tail++) = *wc;
+
+	if ((cq->armed & IB_CQ_NEXT_COMP) ||
+	    (cq->armed && (solicited || wc->status != IB_WC_SUCCESS))) {
+		cq->armed = 0;
+		WRITE_ONCE(cq->handler_due, true);
+	}
+	return true;
+}
+
+static void refnic_cq_report_overrun(struct ib_cq *ibcq)
+{
+	struct ib_event event = {
+		.device = ibcq->device,
+		.element.cq = ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	if (ibcq->event_handler)
+		ibcq->event_handler(&event, ibcq->cq_context);
+}
+
+/*
+ * Consumers rely on one handler at a time for each CQ. If another engine is in
+ * the handler, it makes our call too.
+ */
+void refnic_cq_notify(struct ib_cq *ibcq)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	unsigned long flags;
+
+	/* What another engine makes due after this test, it reports itself. */
+	if (!READ_ONCE(cq->handler_due) && !READ_ONCE(cq->overrun_due))
+		return;
+
+	spin_lock_irqsave(&cq->ring.lock, flags);
+	while (!cq->handler_running && (cq->handler_due || cq->overrun_due)) {
+		bool completed = cq->handler_due, overrun = cq->overrun_due;
+
+		WRITE_ONCE(cq->handler_due, false);
+		WRITE_ONCE(cq->overrun_due, false);
+		cq->handler_running = true;
+		spin_unlock_irqrestore(&cq->ring.lock, flags);
+
+		if (completed && ibcq->comp_handler)
+			ibcq->comp_handler(ibcq, ibcq->cq_context);
+		if (overrun)
+			refnic_cq_report_overrun(ibcq);
+
+		spin_lock_irqsave(&cq->ring.lock, flags);
+		cq->handler_running = false;
+	}
+	spin_unlock_irqrestore(&cq->ring.lock, flags);
+}
+
+/* A shared CQ outlives its QPs, and whoever polls it follows wc->qp. */
+void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp)
+{
+	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
+	u32 from, to;
+
+	guard(spinlock_irqsave)(&ring->lock);
+	for (from = ring->head, to = from; from != ring->tail; from++) {
+		const struct ib_wc *wc = refnic_ring_slot(ring, from);
+
+		if (wc->qp != ibqp)
+			*(struct ib_wc *)refnic_ring_slot(ring, to++) = *wc;
+	}
+	ring->tail = to;
+}

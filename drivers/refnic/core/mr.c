@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Memory regions as their consumer sees them: allocation, mapping and status.
+ *
+ * The device uses virtual DMA, so a DMA address is a kernel pointer. A mapping
+ * only fills the staged table. It reaches no key until key.c registers it.
+ */
+
+#include <linux/scatterlist.h>
+
+#include "core.h"
+
+bool refnic_access_valid(int access)
+{
+	if (access & ~(IB_ACCESS_LOCAL_WRITE | REFNIC_REMOTE_ACCESS | IB_ACCESS_OPTIONAL))
+		return false;
+	return (access & IB_ACCESS_LOCAL_WRITE) ||
+	       !(access & (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC));
+}
+
+static void refnic_mr_free(struct refnic_mr *mr)
+{
+	refnic_object_put(mr->ibmr.device, REFNIC_MR);
+	kvfree(mr->tables);
+	kfree_rcu(mr, rcu);
+}
+
+static int refnic_mr_alloc_tables(struct refnic_mr *mr, u32 max_data, u32 max_meta)
+{
+	u32 entries = max_data + max_meta;
+
+	mr->tables = kvmalloc_array(2 * entries, sizeof(*mr->tables), GFP_KERNEL);
+	if (!mr->tables)
+		return -ENOMEM;
+
+	mr->max_data = max_data;
+	mr->max_meta = max_meta;
+	mr->active.vec = mr->tables;
+	mr->staged.vec = mr->tables + entries;
+	return 0;
+}
+
+/* Only a DMA MR is born with @access. The others get theirs by registration. */
+static struct ib_mr *refnic_mr_create(struct ib_pd *pd, enum ib_mr_type type, int access,
+				      u32 max_data, u32 max_meta)
+{
+	struct refnic_mr *mr;
+	int err;
+
+	if (max_data > REFNIC_MAX_MR_ENTRIES || max_meta > REFNIC_MAX_MR_ENTRIES)
+		return ERR_PTR(refnic_refuse(pd->device, "an MR of %u entries: the limit is %u",
+					     max(max_data, max_meta), REFNIC_MAX_MR_ENTRIES));
+
+	err = refnic_object_get(pd->device, REFNIC_MR);
+	if (err)
+		return ERR_PTR(err);
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	if (!mr) {
+		refnic_object_put(pd->device, REFNIC_MR);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	/* ib_core sets these too, but only after a peer could have found the MR. */
+	mr->ibmr.device = pd->device;
+	mr->ibmr.pd = pd;
+	mr->ibmr.type = type;
+	spin_lock_init(&mr->lock);
+	if (type == IB_MR_TYPE_DMA) {
+		mr->state = REFNIC_MR_VALID;
+		mr->access = access;
+		mr->length = ULONG_MAX;
+	}
+
+	err = refnic_mr_alloc_tables(mr, max_data, max_meta) ?: refnic_key_publish(mr);
+	if (err) {
+		refnic_mr_free(mr);
+		return ERR_PTR(err);
+	}
+	return &mr->ibmr;
+}
+
+struct ib_mr *refnic_get_dma_mr(struct ib_pd *pd, int access)
+{
+	if (!refnic_access_valid(access))
+		return ERR_PTR(-EINVAL);
+	return refnic_mr_create(pd, IB_MR_TYPE_DMA, access, 0, 0);
+}
+
+struct ib_mr *refnic_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_sg)
+{
+	if (type != IB_MR_TYPE_MEM_REG && type != IB_MR_TYPE_SG_GAPS)
+		return ERR_PTR(-EINVAL);
+	return refnic_mr_create(pd, type, 0, max_sg, 0);
+}
+
+struct ib_mr *refnic_alloc_mr_integrity(struct ib_pd *pd, u32 max_data, u32 max_meta)
+{
+	return refnic_mr_create(pd, IB_MR_TYPE_INTEGRITY, 0, max_data, max_meta);
+}
+
+/* There are no user contexts, but ib_core hides a device that lacks this verb. */
+struct ib_mr *refnic_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				 int access, struct ib_udata *udata)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+int refnic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct refnic_mr *mr = to_refnic_mr(ibmr);
+
+	refnic_key_withdraw(mr);
+	refnic_mr_free(mr);
+	return 0;
+}
+
+/* Empties the staged table, so that a failed mapping exposes no earlier pages. */
+static struct refnic_mapping *refnic_mr_restage(struct refnic_mr *mr)
+{
+	lockdep_assert_held(&mr->lock);
+
+	mr->staged = (struct refnic_mapping) { .vec = mr->staged.vec };
+	mr->staged_is_new = true;
+	return &mr->staged;
+}
+
+static int refnic_mr_add_page(struct ib_mr *ibmr, u64 addr)
+{
+	struct refnic_mr *mr = to_refnic_mr(ibmr);
+	struct refnic_mapping *map = &mr->staged;
+
+	if (map->data_count == mr->max_data)
+		return -ENOMEM;
+
+	map->vec[map->data_count++] = (struct kvec) {
+		.iov_base = ib_virt_dma_to_ptr(addr),
+		.iov_len = ibmr->page_size,
+	};
+	return 0;
+}
+
+/* Stops at the first gap, as a card with a page table must. */
+static int refnic_mr_map_pages(struct refnic_mr *mr, struct scatterlist *sgl, int nents,
+			       unsigned int *offset)
+{
+	struct refnic_mapping *map = &mr->staged;
+	struct ib_mr *ibmr = &mr->ibmr;
+	int mapped;
+	u32 skip;
+
+	if (ibmr->page_size < REFNIC_MIN_PAGE_SIZE || !is_power_of_2(ibmr->page_size))
+		return -EINVAL;
+
+	mapped = ib_sg_to_pages(ibmr, sgl, nents, offset, refnic_mr_add_page);
+	if (mapped < 0 || !map->data_count)
+		return mapped;
+
+	skip = ibmr->iova & (ibmr->page_size - 1);
+	map->vec[0].iov_base += skip;
+	map->vec[0].iov_len -= skip;
+	map->length = ibmr->length;
+	return mapped;
+}
+
+/* Takes @count entries as they are, and returns their bytes or an error. */
+static s64 refnic_mr_copy_list(struct kvec *vec, struct scatterlist *sgl, int count,
+			       unsigned int *offset)
+{
+	unsigned int skip = offset ? *offset : 0;
+	struct scatterlist *sg;
+	s64 length = 0;
+	int i;
+
+	for_each_sg(sgl, sg, count, i) {
+		if (skip > sg_dma_len(sg))
+			return -EINVAL;
+		vec[i].iov_base = ib_virt_dma_to_ptr(sg_dma_address(sg) + skip);
+		vec[i].iov_len = sg_dma_len(sg) - skip;
+		length += vec[i].iov_len;
+		skip = 0;
+	}
+	if (offset)
+		*offset = 0;
+	return length;
+}
+
+static int refnic_mr_map_gaps(struct refnic_mr *mr, struct scatterlist *sgl, int nents,
+			      unsigned int *offset)
+{
+	struct refnic_mapping *map = &mr->staged;
+	int count = min_t(int, nents, mr->max_data);
+	s64 length;
+
+	if (count <= 0)
+		return -EINVAL;
+	length = refnic_mr_copy_list(map->vec, sgl, count, offset);
+	if (length < 0)
+		return length;
+
+	map->data_count = count;
+	map->length = length;
+	mr->ibmr.iova = (uintptr_t)map->vec[0].iov_base;
+	mr->ibmr.length = length;
+	return count;
+}
+
+int refnic_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sgl, int nents,
+		     unsigned int *offset)
+{
+	struct refnic_mr *mr = to_refnic_mr(ibmr);
+
+	guard(spinlock_irqsave)(&mr->lock);
+	refnic_mr_restage(mr);
+
+	switch (ibmr->type) {
+	case IB_MR_TYPE_MEM_REG:
+		return refnic_mr_map_pages(mr, sgl, nents, offset);
+	case IB_MR_TYPE_SG_GAPS:
+		return refnic_mr_map_gaps(mr, sgl, nents, offset);
+	default:
+		return -EINVAL;
+	}
+}
+
+/* The signature attributes may not be filled in yet, so this reads none of them. */
+int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_nents,
+			unsigned int *data_offset, struct scatterlist *meta,
+			int meta_nents, unsigned int *meta_offset)
+{
+	struct refnic_mr *mr = to_refnic_mr(ibmr);
+	s64 data_length, meta_length;
+	struct refnic_mapping *map;
+
+	guard(spinlock_irqsave)(&mr->lock);
+	map = refnic_mr_restage(mr);
+
+	if (data_nents <= 0 || data_nents > mr->max_data ||
+	    meta_nents < 0 || meta_nents > mr->max_meta)
+		return refnic_refuse(ibmr->device, "lists of %d and %d entries in an MR for %u and %u",
+				     data_nents, meta_nents, mr->max_data, mr->max_meta);
+
+	data_length = refnic_mr_copy_list(map->vec, data, data_nents, data_offset);
+	meta_length = refnic_mr_copy_list(map->vec + data_nents, meta, meta_nents, meta_offset);
+	if (data_length < 0 || meta_length < 0 || meta_length > INT_MAX)
+		return -EINVAL;
+
+	map->data_count = data_nents;
+	map->length = data_length;
+	/* One list given twice is the other way to say that the tuples are interleaved. */
+	if (meta_nents != data_nents ||
+	    memcmp(map->vec, map->vec + data_nents, data_nents * sizeof(*map->vec)))
+		map->meta_count = meta_nents;
+
+	/* What consumers expect for every pair of domains. The key's bounds are the wire's. */
+	ibmr->iova = 0;
+	ibmr->length = data_length + meta_length;
+	ibmr->sig_attrs->meta_length = meta_length;
+	return 0;
+}
+
+/* The record outlives invalidation. Reading it clears it, as does the next registration. */
+int refnic_check_mr_status(struct ib_mr *ibmr, u32 mask, struct ib_mr_status *status)
+{
+	struct refnic_mr *mr = to_refnic_mr(ibmr);
+
+	status->fail_status = 0;
+	if ((mask & ~IB_MR_CHECK_SIG_STATUS) || ibmr->type != IB_MR_TYPE_INTEGRITY)
+		return -EINVAL;
+
+	guard(spinlock_irqsave)(&mr->lock);
+	if (mask && rdma_pi_take_error(&mr->stream, &status->sig_err)) {
+		status->fail_status = IB_MR_CHECK_SIG_STATUS;
+		status->sig_err.key = mr->key;
+	}
+	return 0;
+}

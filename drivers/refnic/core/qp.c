@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Queue pairs: creation, states and destruction. */
+
+#include "core.h"
+
+#define REFNIC_GSI_QPN	1
+#define REFNIC_QPNS	XA_LIMIT(2, 0xfffffe)
+
+static int refnic_qp_check(struct ib_device *ibdev, const struct ib_qp_init_attr *init)
+{
+	const struct ib_qp_cap *cap = &init->cap;
+
+	if (init->create_flags & ~IB_QP_CREATE_INTEGRITY_EN)
+		return -EOPNOTSUPP;
+	if (!init->send_cq || init->send_cq->device != ibdev ||
+	    !init->recv_cq || init->recv_cq->device != ibdev ||
+	    (init->srq && init->srq->device != ibdev))
+		return refnic_refuse(ibdev, "a QP needs its CQs and SRQ on its own device");
+	if (cap->max_send_wr > REFNIC_MAX_WR || cap->max_recv_wr > REFNIC_MAX_WR)
+		return refnic_refuse(ibdev, "queues of %u and %u requests: max_qp_wr is %u",
+				     cap->max_send_wr, cap->max_recv_wr, REFNIC_MAX_WR);
+	if (cap->max_send_sge > REFNIC_MAX_SGE || cap->max_recv_sge > REFNIC_MAX_SGE)
+		return refnic_refuse(ibdev, "requests of %u and %u SGEs: the limit is %u",
+				     cap->max_send_sge, cap->max_recv_sge, REFNIC_MAX_SGE);
+	if (cap->max_inline_data > REFNIC_MAX_INLINE)
+		return refnic_refuse(ibdev, "%u bytes of inline data: the limit is %u",
+				     cap->max_inline_data, REFNIC_MAX_INLINE);
+	return 0;
+}
+
+/* From here on, packets find the QP. */
+static int refnic_qp_publish(struct refnic_dev *dev, struct refnic_qp *qp)
+{
+	int err;
+
+	if (qp->ibqp.qp_type == IB_QPT_GSI) {
+		qp->ibqp.qp_num = REFNIC_GSI_QPN;
+		return xa_insert(&dev->qps, REFNIC_GSI_QPN, qp, GFP_KERNEL);
+	}
+	/* Cyclic, so that a late packet does not meet a new QP with the old number. */
+	err = xa_alloc_cyclic(&dev->qps, &qp->ibqp.qp_num, qp, REFNIC_QPNS, &dev->next_qpn,
+			      GFP_KERNEL);
+	return min(err, 0);
+}
+
+static void refnic_qp_release(struct refnic_qp *qp)
+{
+	kvfree(qp->rq.slots);
+	kvfree(qp->sq.ring.slots);
+	refnic_object_put(qp->ibqp.device, REFNIC_QP);
+}
+
+int refnic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
+		     struct ib_udata *udata)
+{
+	struct refnic_dev *dev = to_refnic_dev(ibqp->device);
+	struct refnic_qp *qp = to_refnic_qp(ibqp);
+	int err;
+
+	if (init->srq) {
+		init->cap.max_recv_wr = 0;
+		init->cap.max_recv_sge = 0;
+	}
+	err = refnic_qp_check(ibqp->device, init) ?: refnic_object_get(ibqp->device, REFNIC_QP);
+	if (err)
+		return err;
+
+	qp->cap = init->cap;
+	qp->create_flags = init->create_flags;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->state = IB_QPS_RESET;
+	refnic_engine_init(qp);
+
+	err = refnic_sq_alloc(qp) ?:
+	      refnic_rq_alloc(&qp->rq, qp->cap.max_recv_wr, qp->cap.max_recv_sge) ?:
+	      dev->transport->qp_init(qp);
+	if (err)
+		goto release;
+	err = refnic_qp_publish(dev, qp);
+	if (err)
+		goto free_transport;
+	return 0;
+
+free_transport:
+	dev->transport->qp_free(qp);
+release:
+	refnic_qp_release(qp);
+	return err;
+}
+
+static void refnic_qp_forget_completions(struct refnic_qp *qp)
+{
+	refnic_cq_forget(qp->ibqp.send_cq, &qp->ibqp);
+	refnic_cq_forget(qp->ibqp.recv_cq, &qp->ibqp);
+}
+
+/*
+ * Three things can reach a QP without its consumer: a packet's lookup, the
+ * engine and the timer. Packets in flight hold nothing of it.
+ */
+int refnic_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct refnic_dev *dev = to_refnic_dev(ibqp->device);
+	struct refnic_qp *qp = to_refnic_qp(ibqp);
+
+	xa_erase(&dev->qps, ibqp->qp_num);
+	refnic_engine_stop(qp);
+	/* ib_core frees the QP on return, so the wait cannot be left to call_rcu(). */
+	synchronize_rcu_expedited();
+
+	dev->transport->qp_free(qp);
+	refnic_qp_forget_completions(qp);
+	refnic_qp_release(qp);
+	return 0;
+}
+
+/* The caller has checked the transition. What it flushes is left to the run's end. */
+void refnic_qp_set_state(struct refnic_qp *qp, enum ib_qp_state state)
+{
+	refnic_assert_engine(qp);
+
+	if (state == qp->state)
+		return;
+	WRITE_ONCE(qp->state, state);
+	qp->report_drained = false;
+
+	if (state == IB_QPS_ERR && qp->ibqp.srq)
+		refnic_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	if (state == IB_QPS_RESET) {
+		refnic_sq_reset(qp);
+		refnic_rq_reset(qp);
+		refnic_qp_forget_completions(qp);
+	}
+}
+EXPORT_SYMBOL_NS_GPL(refnic_qp_set_state, REFNIC_INTERNAL);
+
+static bool refnic_qp_draining(const struct refnic_qp *qp)
+{
+	return qp->state == IB_QPS_SQD && qp->sq.ring.head != qp->sq.started;
+}
+
+/* Does what the state demands of the queues, whenever an owner lets go. */
+void refnic_qp_settle(struct refnic_qp *qp)
+{
+	refnic_assert_engine(qp);
+
+	if (qp->state == IB_QPS_SQE || qp->state == IB_QPS_ERR)
+		refnic_sq_flush(qp);
+	if (qp->state == IB_QPS_ERR)
+		refnic_rq_flush(qp);
+	if (qp->report_drained && !refnic_qp_draining(qp)) {
+		qp->report_drained = false;
+		refnic_qp_raise(qp, IB_EVENT_SQ_DRAINED);
+	}
+}
+
+void refnic_qp_complete(struct refnic_qp *qp, struct ib_cq *cq, struct ib_wc *wc,
+			bool solicited)
+{
+	wc->qp = &qp->ibqp;
+	wc->port_num = REFNIC_PORT;
+	if (likely(refnic_cq_add(cq, wc, solicited)) || qp->state == IB_QPS_ERR)
+		return;
+
+	refnic_qp_log(qp, "a completion was lost: all %d entries of the CQ are in use", cq->cqe);
+	refnic_qp_raise(qp, IB_EVENT_QP_FATAL);
+	refnic_qp_set_state(qp, IB_QPS_ERR);
+}
+
+/* Fills in the attributes that the core keeps. */
+void refnic_qp_query(struct refnic_qp *qp, struct ib_qp_attr *attr,
+		     struct ib_qp_init_attr *init)
+{
+	const struct ib_qp *ibqp = &qp->ibqp;
+
+	refnic_assert_engine(qp);
+
+	attr->qp_state = qp->state;
+	attr->cur_qp_state = qp->state;
+	attr->sq_draining = refnic_qp_draining(qp);
+	attr->cap = qp->cap;
+	attr->port_num = REFNIC_PORT;
+
+	*init = (struct ib_qp_init_attr) {
+		.event_handler = ibqp->registered_event_handler,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.cap = qp->cap,
+		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.qp_type = ibqp->qp_type,
+		.create_flags = qp->create_flags,
+		.port_num = REFNIC_PORT,
+	};
+}
+EXPORT_SYMBOL_NS_GPL(refnic_qp_query, REFNIC_INTERNAL);

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Receive queues, private and shared.
+ *
+ * Both are a ring whose lock covers both of its ends. An engine claims a
+ * request by copying it into its QP, so a transport never sees which it had.
+ */
+
+#include "core.h"
+
+struct refnic_recv_wqe {
+	u64 wr_id;
+	u32 num_sge;
+	struct ib_sge sge[];
+};
+
+static struct refnic_srq *to_refnic_srq(struct ib_srq *ibsrq)
+{
+	return container_of(ibsrq, struct refnic_srq, ibsrq);
+}
+
+int refnic_rq_alloc(struct refnic_ring *ring, u32 depth, u32 max_sge)
+{
+	spin_lock_init(&ring->lock);
+	return refnic_ring_alloc(ring, depth, struct_size_t(struct refnic_recv_wqe, sge, max_sge));
+}
+
+static int refnic_rq_post(struct ib_device *ibdev, struct refnic_ring *ring, u32 max_sge,
+			  const struct ib_recv_wr *wr, const struct ib_recv_wr **bad_wr)
+{
+	guard(spinlock_irqsave)(&ring->lock);
+	for (; wr; wr = wr->next) {
+		struct refnic_recv_wqe *wqe = refnic_ring_slot(ring, ring->tail);
+
+		if (wr->num_sge < 0 || wr->num_sge > max_sge) {
+			*bad_wr = wr;
+			return refnic_refuse(ibdev, "a receive with %d SGEs, but its queue takes %u",
+					     wr->num_sge, max_sge);
+		}
+		if (refnic_ring_count(ring) == ring->depth) {
+			*bad_wr = wr;
+			return -ENOMEM;
+		}
+
+		wqe->wr_id = wr->wr_id;
+		wqe->num_sge = wr->num_sge;
+		for (int i = 0; i < wr->num_sge; i++)
+			wqe->sge[i] = wr->sg_list[i];
+		ring->tail++;
+	}
+	return 0;
+}
+
+int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		     const struct ib_recv_wr **bad_wr)
+{
+	struct refnic_qp *qp = to_refnic_qp(ibqp);
+	int err;
+
+	if (ibqp->srq || READ_ONCE(qp->state) == IB_QPS_RESET) {
+		refnic_qp_log(qp, "receive refused: the QP %s",
+			      ibqp->srq ? "uses an SRQ" : "is in the reset state");
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	err = refnic_rq_post(ibqp->device, &qp->rq, qp->cap.max_recv_sge, wr, bad_wr);
+	/* A flush takes the ring's lock after the state is set, so one of us sees the other. */
+	if (READ_ONCE(qp->state) == IB_QPS_ERR)
+		refnic_engine_kick(qp);
+	return err;
+}
+
+static bool refnic_rq_take(struct refnic_ring *ring, struct refnic_recv *recv)
+{
+	const struct refnic_recv_wqe *wqe;
+
+	if (!refnic_ring_count(ring))
+		return false;
+
+	wqe = refnic_ring_slot(ring, ring->head++);
+	recv->claimed = true;
+	recv->wr_id = wqe->wr_id;
+	recv->num_sge = wqe->num_sge;
+	for (u32 i = 0; i < wqe->num_sge; i++)
+		recv->sge[i] = wqe->sge[i];
+	return true;
+}
+
+static bool refnic_srq_claim(struct refnic_srq *srq, struct refnic_qp *qp)
+{
+	guard(spinlock_irqsave)(&srq->ring.lock);
+	if (!refnic_rq_take(&srq->ring, &qp->recv))
+		return false;
+
+	if (refnic_ring_count(&srq->ring) < srq->limit) {
+		srq->limit = 0;
+		refnic_qp_raise(qp, IB_EVENT_SRQ_LIMIT_REACHED);
+	}
+	return true;
+}
+
+/* Gives the arriving message a receive request. Returns false if none is posted. */
+bool refnic_rq_claim(struct refnic_qp *qp)
+{
+	refnic_assert_engine(qp);
+
+	if (qp->recv.claimed)
+		return true;
+	if (qp->ibqp.srq)
+		return refnic_srq_claim(to_refnic_srq(qp->ibqp.srq), qp);
+
+	guard(spinlock_irqsave)(&qp->rq.lock);
+	return refnic_rq_take(&qp->rq, &qp->recv);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_rq_claim, REFNIC_INTERNAL);
+
+enum refnic_fault refnic_rq_write(struct refnic_qp *qp, u32 offset, const void *buf, u32 len)
+{
+	struct ib_pd *pd = qp->ibqp.srq ? qp->ibqp.srq->pd : qp->ibqp.pd;
+
+	refnic_assert_engine(qp);
+
+	if ((u64)offset + len > REFNIC_MAX_MESSAGE)
+		return REFNIC_FAULT_LENGTH;
+	return refnic_sges_write(pd, qp->recv.sge, qp->recv.num_sge, offset, buf, len);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_rq_write, REFNIC_INTERNAL);
+
+/* Completes the claimed request. @wc says what came from the wire. */
+void refnic_rq_complete(struct refnic_qp *qp, struct ib_wc *wc, bool solicited)
+{
+	refnic_assert_engine(qp);
+
+	qp->recv.claimed = false;
+	wc->wr_id = qp->recv.wr_id;
+	refnic_qp_complete(qp, qp->ibqp.recv_cq, wc, solicited);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_rq_complete, REFNIC_INTERNAL);
+
+/*
+ * The requests of an SRQ belong to the other QPs. The bound keeps a consumer
+ * that posts again for each flushed request from holding the engine.
+ */
+void refnic_rq_flush(struct refnic_qp *qp)
+{
+	for (u32 left = qp->rq.depth + 1; left; left--) {
+		struct ib_wc wc = { .status = IB_WC_WR_FLUSH_ERR, .opcode = IB_WC_RECV };
+
+		if (qp->ibqp.srq ? !qp->recv.claimed : !refnic_rq_claim(qp))
+			return;
+		refnic_rq_complete(qp, &wc, false);
+	}
+}
+
+void refnic_rq_reset(struct refnic_qp *qp)
+{
+	refnic_assert_engine(qp);
+
+	guard(spinlock_irqsave)(&qp->rq.lock);
+	qp->rq.head = qp->rq.tail;
+	qp->recv.claimed = false;
+}
+
+int refnic_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
+		      struct ib_udata *udata)
+{
+	struct refnic_srq *srq = to_refnic_srq(ibsrq);
+	const struct ib_srq_attr *attr = &init->attr;
+	struct ib_device *ibdev = ibsrq->device;
+	int err;
+
+	if (init->srq_type != IB_SRQT_BASIC)
+		return -EOPNOTSUPP;
+	if (!attr->max_wr || attr->max_wr > REFNIC_MAX_WR || attr->max_sge > REFNIC_MAX_SGE)
+		return refnic_refuse(ibdev, "an SRQ has 1 to %u requests of up to %u SGEs",
+				     REFNIC_MAX_WR, REFNIC_MAX_SGE);
+
+	err = refnic_object_get(ibdev, REFNIC_SRQ);
+	if (err)
+		return err;
+
+	srq->max_sge = attr->max_sge;
+	err = refnic_rq_alloc(&srq->ring, attr->max_wr, attr->max_sge);
+	if (err)
+		refnic_object_put(ibdev, REFNIC_SRQ);
+	return err;
+}
+
+int refnic_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+		      enum ib_srq_attr_mask mask, struct ib_udata *udata)
+{
+	struct refnic_srq *srq = to_refnic_srq(ibsrq);
+
+	if (mask & ~IB_SRQ_LIMIT)
+		return refnic_refuse(ibsrq->device, "an SRQ cannot be resized");
+	if (!mask)
+		return 0;
+	if (attr->srq_limit > srq->ring.depth)
+		return refnic_refuse(ibsrq->device, "a limit of %u on an SRQ of %u requests",
+				     attr->srq_limit, srq->ring.depth);
+
+	guard(spinlock_irqsave)(&srq->ring.lock);
+	srq->limit = attr->srq_limit;
+	return 0;
+}
+
+int refnic_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+{
+	struct refnic_srq *srq = to_refnic_srq(ibsrq);
+
+	guard(spinlock_irqsave)(&srq->ring.lock);
+	attr->max_wr = srq->ring.depth;
+	attr->max_sge = srq->max_sge;
+	attr->srq_limit = srq->limit;
+	return 0;
+}
+
+int refnic_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
+{
+	kvfree(to_refnic_srq(ibsrq)->ring.slots);
+	refnic_object_put(ibsrq->device, REFNIC_SRQ);
+	return 0;
+}
+
+int refnic_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			 const struct ib_recv_wr **bad_wr)
+{
+	struct refnic_srq *srq = to_refnic_srq(ibsrq);
+
+	return refnic_rq_post(ibsrq->device, &srq->ring, srq->max_sge, wr, bad_wr);
+}
