@@ -18,9 +18,9 @@ endif
 
 obj-$(CONFIG_RDMA_PI) += drivers/pi/
 
-# obj-$(CONFIG_REFNIC) += drivers/refnic/core/
+obj-$(CONFIG_REFNIC) += drivers/refnic/core/
 
-# obj-$(CONFIG_REFNIC_ROCE) += drivers/refnic/roce/
+obj-$(CONFIG_REFNIC_ROCE) += drivers/refnic/roce/
 
 obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
 

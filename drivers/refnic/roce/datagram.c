@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Unreliable datagrams, and the GSI QP that carries the connection manager's. */
+
+#include <linux/ip.h>
+#include <rdma/ib_mad.h>
+
+#include "roce.h"
+
+/* A request's Q_Key with this bit stands for the QP's own. */
+#define ROCE_QKEY_OWN	BIT(31)
+
+static u32 roce_own_qkey(const struct roce_qp *qp)
+{
+	return qp->base.ibqp.qp_type == IB_QPT_GSI ? IB_QP1_QKEY : qp->attr.qkey;
+}
+
+static bool roce_datagram_send_one(struct roce_qp *qp, struct refnic_send_wqe *wqe)
+{
+	struct roce_packet pkt = {
+		.opcode = wqe->opcode == IB_WR_SEND ? IB_OPCODE_UD_SEND_ONLY :
+						      IB_OPCODE_UD_SEND_ONLY_WITH_IMMEDIATE,
+		.solicited = wqe->flags & IB_SEND_SOLICITED,
+		.qpn = wqe->ud.qpn,
+		.psn = qp->req.next,
+		.qkey = wqe->ud.qkey & ROCE_QKEY_OWN ? roce_own_qkey(qp) : wqe->ud.qkey,
+		.source_qpn = qp->base.ibqp.qp_num,
+		.immediate = wqe->imm_data,
+		.payload_len = wqe->length,
+	};
+
+	if (wqe->length > ib_mtu_enum_to_int(roce_active_mtu(qp->base.ibqp.device))) {
+		refnic_sq_fail(&qp->base, wqe, IB_WC_LOC_LEN_ERR, "a datagram must fit the MTU");
+		return false;
+	}
+	if (!roce_tx_request(qp, &to_roce_ah(wqe->ud.ah)->path, &pkt, wqe, 0))
+		return false;
+
+	qp->req.next++;
+	refnic_sq_retire(&qp->base);
+	return true;
+}
+
+bool roce_datagram_send(struct roce_qp *qp)
+{
+	for (unsigned int budget = ROCE_TX_BUDGET; budget; budget--) {
+		struct refnic_send_wqe *wqe = refnic_sq_fetch(&qp->base);
+
+		if (!wqe || !roce_datagram_send_one(qp, wqe))
+			return false;
+	}
+	return true;
+}
+
+/* A receive begins with room for a GRH. An IPv4 header goes at the end of that. */
+static enum refnic_fault roce_datagram_place(struct roce_qp *qp, const struct roce_packet *pkt,
+					     const struct sk_buff *skb)
+{
+	union rdma_network_hdr header = {};
+
+	if (roce_skb_ipv4(skb))
+		header.roce4grh = *ip_hdr(skb);
+	else
+		memcpy(&header.ibgrh, skb_network_header(skb), sizeof(header.ibgrh));
+
+	return refnic_rq_write(&qp->base, sizeof(header), pkt->payload, pkt->payload_len) ?:
+	       refnic_rq_write(&qp->base, 0, &header, sizeof(header));
+}
+
+static const char *roce_datagram_admit(struct roce_qp *qp, const struct roce_packet *pkt)
+{
+	struct ib_qp *ibqp = &qp->base.ibqp;
+
+	if (!(pkt->traits & ROCE_DETH))
+		return "it is not a datagram";
+	if (pkt->qkey != roce_own_qkey(qp)) {
+		atomic_inc(&to_roce_dev(ibqp->device)->bad_qkeys);
+		return "its Q_Key is wrong";
+	}
+	/* ib_mad never replaces a receive that failed, so a stranger could use them all up. */
+	if (ibqp->qp_type == IB_QPT_GSI && pkt->payload_len != IB_MGMT_MAD_SIZE)
+		return "it is not a management datagram";
+	if (pkt->payload_len > ib_mtu_enum_to_int(roce_active_mtu(ibqp->device)))
+		return "it is longer than the MTU";
+	if (!refnic_rq_claim(&qp->base))
+		return "no receive is posted";
+	return NULL;
+}
+
+void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
+			   struct sk_buff *skb)
+{
+	const char *why = roce_datagram_admit(qp, pkt);
+	struct ib_wc wc = {
+		.opcode = IB_WC_RECV,
+		.byte_len = sizeof(union rdma_network_hdr) + pkt->payload_len,
+		.src_qp = pkt->source_qpn,
+		.wc_flags = IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE,
+		.network_hdr_type = roce_skb_ipv4(skb) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6,
+		.vlan_id = roce_skb_cb(skb)->vlan_id,
+		.ex.imm_data = pkt->immediate,
+	};
+	enum refnic_fault fault;
+
+	if (why) {
+		roce_drop(qp->base.ibqp.device, why);
+		return;
+	}
+
+	if (pkt->traits & ROCE_IMMEDIATE)
+		wc.wc_flags |= IB_WC_WITH_IMM;
+	if (wc.vlan_id != ROCE_NO_VLAN)
+		wc.wc_flags |= IB_WC_WITH_VLAN;
+
+	/* Anybody can send too long a datagram. Only our consumer's own fault ends the QP. */
+	fault = roce_datagram_place(qp, pkt, skb);
+	if (fault) {
+		refnic_qp_log(&qp->base, "a receive failed: %s", refnic_fault_text(fault));
+		wc.status = fault == REFNIC_FAULT_LENGTH ? IB_WC_LOC_LEN_ERR : IB_WC_LOC_PROT_ERR;
+	}
+	if (wc.status == IB_WC_LOC_PROT_ERR)
+		refnic_qp_set_state(&qp->base, IB_QPS_ERR);
+	refnic_rq_complete(&qp->base, &wc, pkt->solicited);
+}

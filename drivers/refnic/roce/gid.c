@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which device an arriving packet is for.
+ *
+ * ib_core keeps each device's GID table in step with the addresses of its
+ * netdev, and of the VLANs and other netdevs on top of it. This is the reverse
+ * map, of all our devices.
+ */
+
+#include <linux/hashtable.h>
+#include <net/ipv6.h>
+#include <rdma/ib_cache.h>
+
+#include "roce.h"
+
+struct roce_gid {
+	struct hlist_node node;
+	struct in6_addr addr;
+	/* ib_core holds the netdev until a grace period after roce_del_gid(). */
+	const struct net_device *netdev;
+	struct roce_dev *dev;
+	u16 vlan_id;
+	struct rcu_head rcu;
+};
+
+static DEFINE_HASHTABLE(roce_gids, 8);
+static DEFINE_SPINLOCK(roce_gids_lock);	/* for writers; readers use RCU */
+
+static struct hlist_head *roce_gid_bucket(const struct in6_addr *addr)
+{
+	return &roce_gids[hash_32(ipv6_addr_hash(addr), HASH_BITS(roce_gids))];
+}
+
+int roce_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct roce_gid *gid;
+	u16 vlan_id;
+	int err;
+
+	err = rdma_read_gid_l2_fields(attr, &vlan_id, NULL);
+	if (err)
+		return err;
+	gid = kzalloc(sizeof(*gid), GFP_KERNEL);
+	if (!gid)
+		return -ENOMEM;
+
+	memcpy(&gid->addr, &attr->gid, sizeof(gid->addr));
+	gid->netdev = rcu_dereference_protected(attr->ndev, true);
+	gid->dev = to_roce_dev(attr->device);
+	gid->vlan_id = vlan_id;
+	*context = gid;
+
+	/* If two devices have the address, the connection manager takes the older too. */
+	guard(spinlock)(&roce_gids_lock);
+	hlist_add_tail_rcu(&gid->node, roce_gid_bucket(&gid->addr));
+	return 0;
+}
+
+int roce_del_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct roce_gid *gid = *context;
+
+	guard(spinlock)(&roce_gids_lock);
+	hlist_del_rcu(&gid->node);
+	kfree_rcu(gid, rcu);
+	return 0;
+}
+
+/*
+ * Like a card, a device hears only its own netdev, although the host would take
+ * the address on any. What the host sends to itself comes through loopback.
+ */
+static bool roce_gid_hears(const struct roce_gid *gid, const struct net_device *ingress)
+{
+	return gid->netdev == ingress ||
+	       ((ingress->flags & IFF_LOOPBACK) && net_eq(dev_net(gid->netdev), dev_net(ingress)));
+}
+
+/* Under RCU, for as long as the device is used. */
+struct roce_dev *roce_gid_find(const struct in6_addr *addr, const struct net_device *ingress,
+			       u16 *vlan_id)
+{
+	const struct roce_gid *gid;
+
+	hlist_for_each_entry_rcu(gid, roce_gid_bucket(addr), node) {
+		if (ipv6_addr_equal(&gid->addr, addr) && roce_gid_hears(gid, ingress)) {
+			*vlan_id = gid->vlan_id;
+			return gid->dev;
+		}
+	}
+	return NULL;
+}

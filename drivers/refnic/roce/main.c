@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The link type refnic_roce, and the one port of its devices. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/module.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_mad.h>
+
+#include "roce.h"
+
+#define ROCE_GID_TABLE_SIZE	256
+
+enum ib_mtu roce_active_mtu(struct ib_device *ibdev)
+{
+	return iboe_get_mtu(READ_ONCE(to_refnic_dev(ibdev)->netdev->mtu)) ?: IB_MTU_256;
+}
+
+static int roce_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+{
+	const struct roce_dev *dev = to_roce_dev(ibdev);
+
+	refnic_port_query(ibdev, attr);
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = roce_active_mtu(ibdev);
+	attr->gid_tbl_len = ROCE_GID_TABLE_SIZE;
+	attr->ip_gids = true;
+	attr->pkey_tbl_len = 1;
+	attr->max_vl_num = 1;
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->bad_pkey_cntr = atomic_read(&dev->bad_pkeys);
+	attr->qkey_viol_cntr = atomic_read(&dev->bad_qkeys);
+	return 0;
+}
+
+static int roce_get_port_immutable(struct ib_device *ibdev, u32 port,
+				   struct ib_port_immutable *immutable)
+{
+	*immutable = (struct ib_port_immutable) {
+		.core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP,
+		.gid_tbl_len = ROCE_GID_TABLE_SIZE,
+		.pkey_tbl_len = 1,
+		.max_mad_size = IB_MGMT_MAD_SIZE,
+	};
+	return 0;
+}
+
+static int roce_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
+{
+	if (index)
+		return -EINVAL;
+	*pkey = ROCE_PKEY;
+	return 0;
+}
+
+static const struct ib_device_ops roce_verbs = {
+	.owner = THIS_MODULE,
+
+	.query_port = roce_query_port,
+	.get_port_immutable = roce_get_port_immutable,
+	.query_pkey = roce_query_pkey,
+	.add_gid = roce_add_gid,
+	.del_gid = roce_del_gid,
+
+	.create_ah = roce_create_ah,
+	.query_ah = roce_query_ah,
+	.destroy_ah = roce_destroy_ah,
+
+	.modify_qp = roce_modify_qp,
+	.query_qp = roce_query_qp,
+
+	INIT_RDMA_OBJ_SIZE(ib_ah, roce_ah, ibah),
+	INIT_RDMA_OBJ_SIZE(ib_qp, roce_qp, base.ibqp),
+};
+
+static int roce_newlink(const char *name, struct net_device *netdev);
+
+static struct refnic_transport roce_transport = {
+	.link = { .type = "refnic_roce", .newlink = roce_newlink },
+	.verbs = &roce_verbs,
+	.node_type = RDMA_NODE_IB_CA,
+	.guid_tag = 'R',
+	.cap_flags = IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_BAD_PKEY_CNTR |
+		     IB_DEVICE_BAD_QKEY_CNTR,
+	.atomic_cap = IB_ATOMIC_HCA,
+	.max_sge_rd = REFNIC_MAX_SGE,
+	.max_ah = SZ_64K,
+	.max_pkeys = 1,
+	.qp_init = roce_qp_init,
+	.qp_progress = roce_qp_progress,
+	.qp_free = roce_qp_free,
+};
+
+static int roce_newlink(const char *name, struct net_device *netdev)
+{
+	struct ib_device *rxe = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+	struct roce_dev *dev;
+
+	/* Nothing in a packet says which of two devices it is for, and we would take them all. */
+	if (rxe) {
+		pr_notice("%s already has the rxe link %s, and can carry only one RoCE device\n",
+			  netdev_name(netdev), dev_name(&rxe->dev));
+		ib_device_put(rxe);
+		return -EEXIST;
+	}
+
+	dev = ib_alloc_device(roce_dev, base.ibdev);
+	if (!dev)
+		return -ENOMEM;
+	return refnic_link_add(&dev->base, &roce_transport, name, netdev);
+}
+
+static int __init roce_init(void)
+{
+	int err;
+
+	err = roce_icrc_init();
+	if (err)
+		return err;
+	err = roce_rx_init();
+	if (err) {
+		roce_icrc_exit();
+		return err;
+	}
+	refnic_transport_register(&roce_transport);
+	return 0;
+}
+module_init(roce_init);
+
+static void __exit roce_exit(void)
+{
+	refnic_transport_unregister(&roce_transport);
+	roce_rx_exit();
+	roce_icrc_exit();
+}
+module_exit(roce_exit);
+
+MODULE_DESCRIPTION("Reference RDMA NIC: RoCEv2");
+MODULE_LICENSE("GPL");
+MODULE_ALIAS_RDMA_LINK("refnic_roce");
+MODULE_IMPORT_NS(REFNIC_INTERNAL);
+MODULE_SOFTDEP("pre: crc32");

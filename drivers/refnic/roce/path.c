@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Address vectors, and the routes that they lead to.
+ *
+ * Packets go through the host's routing and neighbour tables, so the MAC
+ * address in an address vector is not used.
+ */
+
+#include <net/ipv6.h>
+#include <net/ipv6_stubs.h>
+#include <net/route.h>
+#include <rdma/ib_cache.h>
+
+#include "roce.h"
+
+static const char *roce_path_check(const struct roce_path *path)
+{
+	bool ipv4 = ipv6_addr_v4mapped(&path->daddr);
+
+	if (ipv4 != ipv6_addr_v4mapped(&path->saddr))
+		return "one GID is IPv4 and the other IPv6";
+	if (ipv4 ? ipv4_is_multicast(path->daddr.s6_addr32[3]) :
+		   ipv6_addr_is_multicast(&path->daddr))
+		return "there is no multicast";
+	return NULL;
+}
+
+/* ib_core has made sure that @attr has a GRH and a source GID. */
+int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	const char *why;
+
+	path->gid = grh->sgid_attr;
+	memcpy(&path->saddr, &grh->sgid_attr->gid, sizeof(path->saddr));
+	memcpy(&path->daddr, &grh->dgid, sizeof(path->daddr));
+	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
+	path->traffic_class = grh->traffic_class;
+	/* To InfiniBand, 0 and 1 both mean this subnet only. */
+	path->hop_limit = grh->hop_limit ?: 1;
+
+	why = roce_path_check(path);
+	if (why)
+		ibdev_notice_ratelimited(path->gid->device, "address refused: %s\n", why);
+	return why ? -EINVAL : 0;
+}
+
+static struct dst_entry *roce_route_ipv4(const struct roce_path *path, __be16 sport,
+					 const struct net_device *netdev,
+					 struct dst_cache *cache)
+{
+	struct flowi4 flow = {
+		.flowi4_oif = netdev->ifindex,
+		.flowi4_proto = IPPROTO_UDP,
+		.saddr = path->saddr.s6_addr32[3],
+		.daddr = path->daddr.s6_addr32[3],
+		.fl4_sport = sport,
+		.fl4_dport = htons(ROCE_V2_UDP_DPORT),
+	};
+	struct rtable *rt = ip_route_output_key(dev_net(netdev), &flow);
+
+	if (IS_ERR(rt))
+		return NULL;
+	if (cache)
+		dst_cache_set_ip4(cache, &rt->dst, flow.saddr);
+	return &rt->dst;
+}
+
+static struct dst_entry *roce_route_ipv6(const struct roce_path *path, __be16 sport,
+					 const struct net_device *netdev,
+					 struct dst_cache *cache)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	struct flowi6 flow = {
+		.flowi6_oif = netdev->ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.saddr = path->saddr,
+		.daddr = path->daddr,
+		.fl6_sport = sport,
+		.fl6_dport = htons(ROCE_V2_UDP_DPORT),
+	};
+	struct dst_entry *dst = ipv6_stub->ipv6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
+
+	if (IS_ERR(dst))
+		return NULL;
+	if (cache)
+		dst_cache_set_ip6(cache, dst, &flow.saddr);
+	return dst;
+#else
+	return NULL;
+#endif
+}
+
+/* With BH off, under RCU. Returns a reference, or NULL. @cache may be NULL. */
+struct dst_entry *roce_path_route(const struct roce_path *path, __be16 sport,
+				  struct dst_cache *cache)
+{
+	struct dst_entry *dst = cache ? dst_cache_get(cache) : NULL;
+	const struct net_device *netdev;
+
+	if (likely(dst))
+		return dst;
+
+	netdev = rdma_read_gid_attr_ndev_rcu(path->gid);
+	if (IS_ERR(netdev))
+		return NULL;
+	if (ipv6_addr_v4mapped(&path->daddr))
+		return roce_route_ipv4(path, sport, netdev, cache);
+	return roce_route_ipv6(path, sport, netdev, cache);
+}
+
+/* May be called in atomic context. */
+int roce_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
+{
+	struct roce_ah *ah = to_roce_ah(ibah);
+
+	ah->attr = *init->ah_attr;
+	ah->attr.grh.sgid_attr = NULL;
+	return roce_path_init(&ah->path, init->ah_attr) ?:
+	       refnic_object_get(ibah->device, REFNIC_AH);
+}
+
+int roce_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	*attr = to_roce_ah(ibah)->attr;
+	return 0;
+}
+
+int roce_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	refnic_object_put(ibah->device, REFNIC_AH);
+	return 0;
+}

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef REFNIC_ROCE_H
+#define REFNIC_ROCE_H
+
+#include <linux/in6.h>
+#include <linux/skbuff.h>
+#include <linux/udp.h>
+#include <net/dst_cache.h>
+
+#include "../core/refnic.h"
+#include "wire.h"
+
+/*
+ * Packets for one run of an engine. The kernel runs a requeued BH work item ten
+ * times before it serves the network's receive softirq, so a larger send budget
+ * would overflow the backlog of a local peer.
+ */
+#define ROCE_TX_BUDGET		32
+#define ROCE_RX_BUDGET		64
+/* Packets that may wait for an engine. More are dropped. */
+#define ROCE_RX_QUEUE_LIMIT	1024
+
+struct roce_dev {
+	struct refnic_dev base;
+	atomic_t bad_pkeys;
+	atomic_t bad_qkeys;
+};
+
+/* Where packets go. IPv4 addresses are in their mapped form, as in a GID. */
+struct roce_path {
+	const struct ib_gid_attr *gid;	/* ib_core holds it for the QP or the AH */
+	struct in6_addr saddr;
+	struct in6_addr daddr;
+	u32 flow_label;
+	u8 traffic_class;
+	u8 hop_limit;
+};
+
+struct roce_ah {
+	struct ib_ah ibah;
+	struct roce_path path;
+	struct rdma_ah_attr attr;
+};
+
+/* acked <= next <= high <= assigned */
+struct roce_requester {
+	u32 acked;			/* oldest PSN without an answer */
+	u32 next;			/* next to send; rewinds */
+	u32 high;			/* first that was never sent */
+	u32 assigned;			/* first that no request has yet */
+	u32 reads;			/* READ and atomic packets in acked..next */
+	u8 retries;			/* used since the last progress */
+	u8 rnr_retries;
+	bool rewound;			/* for the present gap in the responses */
+	bool rnr_wait;
+	unsigned long deadline;		/* end of the RNR wait, or else the ACK timeout */
+};
+
+/* What the responder remembers of a READ or an atomic, to answer it again. */
+struct roce_reply {
+	u32 first_psn;
+	u32 packets;
+	u32 msn;
+	bool atomic;
+	u64 original;
+	struct ib_sge asked;
+	/* The answer that is being sent: all of @asked, or a part after a duplicate. */
+	bool pending;
+	u32 start_psn;
+	u32 offset;
+	struct ib_sge range;
+};
+
+struct roce_responder {
+	u32 expected;			/* PSN */
+	u32 msn;
+	bool established;
+
+	/* The SEND or WRITE that is arriving. */
+	u16 message;			/* ROCE_SEND, ROCE_WRITE or 0 */
+	u32 offset;
+	struct ib_sge target;
+
+	/* One ACK or NAK stands for a whole batch, and goes after the replies. */
+	bool ack_due;
+	u8 syndrome;
+	bool nak_sent;			/* later PSNs are dropped without another */
+	bool failed;			/* the QP ends when the NAK is out */
+	bool raise_failure;		/* no receive has reported it */
+
+	/* Free-running indices of @replies: sending <= added, answered <= added. */
+	u32 added;
+	u32 answered;			/* first that was never sent whole */
+	u32 sending;			/* none before it is pending */
+	struct roce_reply replies[REFNIC_MAX_READS];
+};
+
+/* The engine owns all of it, except @rx_queue, which has its own lock. */
+struct roce_qp {
+	struct refnic_qp base;
+	struct sk_buff_head rx_queue;
+	struct sk_buff_head rx_batch;
+
+	struct ib_qp_attr attr;
+	u32 mtu;
+	struct roce_path path;
+	struct dst_cache route;
+	unsigned int stalls;		/* packets in a row that the host had no room for */
+
+	struct roce_requester req;
+	struct roce_responder resp;
+};
+
+/* A packet that is being built. The caller fills in @payload. */
+struct roce_tx {
+	struct sk_buff *skb;
+	void *payload;
+};
+
+/* What the receive hook learned, for the engine. */
+struct roce_skb_cb {
+	u16 vlan_id;			/* ROCE_NO_VLAN if there is none */
+	u16 size;			/* from the base header up to the ICRC */
+};
+
+#define ROCE_NO_VLAN	0xffff
+
+static inline struct roce_skb_cb *roce_skb_cb(struct sk_buff *skb)
+{
+	return (struct roce_skb_cb *)skb->cb;
+}
+
+static inline struct roce_bth *roce_skb_bth(const struct sk_buff *skb)
+{
+	return (struct roce_bth *)(udp_hdr(skb) + 1);
+}
+
+static inline bool roce_skb_ipv4(const struct sk_buff *skb)
+{
+	return skb->protocol == htons(ETH_P_IP);
+}
+
+static inline struct roce_dev *to_roce_dev(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct roce_dev, base.ibdev);
+}
+
+static inline struct roce_qp *to_roce_qp(struct refnic_qp *qp)
+{
+	return container_of(qp, struct roce_qp, base);
+}
+
+static inline struct roce_ah *to_roce_ah(struct ib_ah *ibah)
+{
+	return container_of(ibah, struct roce_ah, ibah);
+}
+
+/* An empty message takes one packet too. */
+static inline u32 roce_packet_count(const struct roce_qp *qp, u32 length)
+{
+	return DIV_ROUND_UP(length, qp->mtu) ?: 1;
+}
+
+/* Every drop is silent on the wire. Dynamic debug tells why it happened. */
+#define roce_drop(ibdev, why) ibdev_dbg_ratelimited(ibdev, "packet dropped: %s\n", why)
+
+/* datagram.c */
+bool roce_datagram_send(struct roce_qp *qp);
+void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
+			   struct sk_buff *skb);
+
+/* gid.c */
+int roce_add_gid(const struct ib_gid_attr *attr, void **context);
+int roce_del_gid(const struct ib_gid_attr *attr, void **context);
+struct roce_dev *roce_gid_find(const struct in6_addr *addr, const struct net_device *ingress,
+			       u16 *vlan_id);
+
+/* icrc.c */
+int roce_icrc_init(void);
+void roce_icrc_exit(void);
+__le32 roce_icrc(const struct sk_buff *skb, unsigned int size);
+
+/* main.c */
+enum ib_mtu roce_active_mtu(struct ib_device *ibdev);
+
+/* path.c */
+int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr);
+struct dst_entry *roce_path_route(const struct roce_path *path, __be16 sport,
+				  struct dst_cache *cache);
+int roce_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);
+int roce_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
+int roce_destroy_ah(struct ib_ah *ibah, u32 flags);
+
+/* qp.c */
+int roce_qp_init(struct refnic_qp *base);
+bool roce_qp_progress(struct refnic_qp *base);
+void roce_qp_free(struct refnic_qp *base);
+int roce_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_udata *udata);
+int roce_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		  struct ib_qp_init_attr *init);
+
+/* requester.c */
+void roce_requester_start(struct roce_qp *qp, u32 psn);
+bool roce_requester_send(struct roce_qp *qp);
+void roce_requester_receive(struct roce_qp *qp, const struct roce_packet *pkt);
+
+/* responder.c */
+bool roce_responder_send(struct roce_qp *qp);
+void roce_responder_receive(struct roce_qp *qp, const struct roce_packet *pkt);
+
+/* rx.c */
+int roce_rx_init(void);
+void roce_rx_exit(void);
+bool roce_rx_from_path(const struct sk_buff *skb, const struct roce_path *path);
+
+/* tx.c */
+void roce_tx_begin(struct roce_tx *tx, const struct roce_packet *pkt);
+bool roce_tx_send(struct roce_qp *qp, const struct roce_path *path, struct roce_tx *tx);
+bool roce_tx_headers(struct roce_qp *qp, const struct roce_packet *pkt);
+bool roce_tx_request(struct roce_qp *qp, const struct roce_path *path,
+		     const struct roce_packet *pkt, struct refnic_send_wqe *wqe, u32 offset);
+
+#endif /* REFNIC_ROCE_H */

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * RoCEv2 packets: IP, UDP, the base transport header, the extended headers that
+ * the opcode calls for, the payload padded to four bytes, and the ICRC.
+ */
+#ifndef REFNIC_ROCE_WIRE_H
+#define REFNIC_ROCE_WIRE_H
+
+#include <linux/bitfield.h>
+#include <linux/bitops.h>
+#include <linux/types.h>
+#include <rdma/ib_pack.h>
+
+#define ROCE_ICRC_SIZE		4
+#define ROCE_24_BITS		GENMASK(23, 0)
+/* The one partition, with full membership. */
+#define ROCE_PKEY		0xffff
+#define ROCE_PKEY_PARTITION	GENMASK(14, 0)
+#define ROCE_OPCODE_SERVICE	GENMASK(7, 5)
+
+struct roce_bth {
+	u8 opcode;
+	u8 flags;
+	__be16 pkey;
+	__be32 qpn;			/* under congestion marks */
+	__be32 psn;			/* under ROCE_BTH_ACK_REQUEST */
+} __packed;
+
+#define ROCE_BTH_SOLICITED	BIT(7)
+#define ROCE_BTH_MIGRATED	BIT(6)
+#define ROCE_BTH_PAD		GENMASK(5, 4)
+#define ROCE_BTH_VERSION	GENMASK(3, 0)
+#define ROCE_BTH_ACK_REQUEST	BIT(31)
+
+struct roce_deth {
+	__be32 qkey;
+	__be32 source_qpn;
+} __packed;
+
+struct roce_reth {
+	__be64 addr;
+	__be32 key;
+	__be32 length;
+} __packed;
+
+struct roce_atomic_eth {
+	__be64 addr;
+	__be32 key;
+	__be64 swap_add;
+	__be64 compare;
+} __packed;
+
+/* The ACK header is one word: a syndrome over the message sequence number. */
+#define ROCE_AETH_SYNDROME	GENMASK(31, 24)
+#define ROCE_SYNDROME_KIND	GENMASK(6, 5)
+#define ROCE_SYNDROME_VALUE	GENMASK(4, 0)
+
+enum roce_syndrome {
+	ROCE_KIND_ACK		= 0x00,
+	ROCE_KIND_RNR		= 0x20,	/* the value is the time to wait */
+	ROCE_KIND_NAK		= 0x60,
+	ROCE_ACK		= 0x1f,	/* with no credit count */
+	ROCE_NAK_SEQUENCE	= 0x60,
+	ROCE_NAK_INVALID	= 0x61,
+	ROCE_NAK_ACCESS		= 0x62,
+	ROCE_NAK_OPERATION	= 0x63,
+};
+
+/* What an opcode means. One that we do not implement has no trait. */
+enum roce_trait {
+	ROCE_SEND		= BIT(0),
+	ROCE_WRITE		= BIT(1),
+	ROCE_READ		= BIT(2),
+	ROCE_ATOMIC		= BIT(3),
+	ROCE_RESPONSE		= BIT(4),
+	ROCE_FIRST		= BIT(5),
+	ROCE_LAST		= BIT(6),
+	/* Its extended headers, in the order of the wire. */
+	ROCE_DETH		= BIT(7),
+	ROCE_RETH		= BIT(8),
+	ROCE_ATOMIC_ETH		= BIT(9),
+	ROCE_AETH		= BIT(10),
+	ROCE_ORIGINAL		= BIT(11),
+	ROCE_IMMEDIATE		= BIT(12),
+	ROCE_INVALIDATE		= BIT(13),
+};
+
+/* The transport headers of one packet. The opcode says which members count. */
+struct roce_packet {
+	u8 opcode;
+	u8 syndrome;
+	u16 traits;			/* enum roce_trait */
+	bool solicited;
+	bool ack_request;
+	u32 qpn;
+	u32 psn;
+	u32 msn;
+	u32 qkey;
+	u32 source_qpn;
+	u32 key;			/* for RDMA, an atomic or an invalidation */
+	u32 length;			/* of the whole RDMA operation */
+	__be32 immediate;
+	u32 payload_len;
+	u64 addr;
+	u64 operand;			/* or, in an atomic's response, the original */
+	u64 compare;
+	const void *payload;
+};
+
+/*
+ * A QP counts PSNs in 32 bits, so that they compare without masks. This gives
+ * the count nearest to @near that has the wire's 24 bits.
+ */
+static inline u32 roce_psn_unwrap(u32 psn, u32 near)
+{
+	return near + sign_extend32(psn - near, 23);
+}
+
+static inline bool roce_psn_before(u32 a, u32 b)
+{
+	return (s32)(a - b) < 0;
+}
+
+unsigned int roce_wire_size(const struct roce_packet *pkt);
+void *roce_wire_encode(const struct roce_packet *pkt, struct roce_bth *bth);
+bool roce_wire_decode(struct roce_packet *pkt, const struct roce_bth *bth, unsigned int size);
+unsigned int roce_rnr_usecs(u8 syndrome);
+
+#endif /* REFNIC_ROCE_WIRE_H */
