@@ -20,8 +20,15 @@ static const struct deviation {
 	enum fx_aspect aspect;
 	const char *reason;
 } deviations[] = {
-	{ "rxe", "remote_violation", "*", FX_EVENT,
-	  "the responder raises no event when it fails the QP" },
+	{ "rxe", "remote_*", "*", FX_EVENT, "the responder fails its QP without an event" },
+	{ "rxe", "first_packet_in_rtr", "*", FX_WHOLE_CASE,
+	  "it never raises IB_EVENT_COMM_EST" },
+	{ "rxe", "remap_while_valid", "*", FX_WHOLE_CASE,
+	  "mapping replaces the pages of a key that is still valid" },
+	{ "siw", "many_sges", "some empty", FX_WHOLE_CASE,
+	  "an empty SGE among others makes siw_tx_hdt() follow a NULL pointer" },
+	{ "siw", "remap_while_valid", "*", FX_WHOLE_CASE,
+	  "mapping replaces the pages of a key that is still valid" },
 };
 
 /*

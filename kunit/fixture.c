@@ -181,9 +181,9 @@ static void await_cm_event(struct fx_end *end, enum rdma_cm_event_type event)
 {
 	struct fx *fx = end->fx;
 
-	KUNIT_ASSERT_TRUE_MSG(fx->test, fx_wait_for(test_bit_acquire(event, &end->cm_events)),
-			      "no \"%s\" from rdma_cm; the ends saw events %#lx and %#lx",
-			      rdma_event_msg(event), fx->a.cm_events, fx->b.cm_events);
+	FX_AWAIT(fx->test, test_bit_acquire(event, &end->cm_events),
+		 "no \"%s\" from rdma_cm; the ends saw events %#lx and %#lx",
+		 rdma_event_msg(event), fx->a.cm_events, fx->b.cm_events);
 }
 
 static struct rdma_cm_id *create_id(struct fx_end *end)
@@ -226,13 +226,17 @@ void fx_connect(struct fx *fx, const struct fx_config *config)
 		.retry_count = 7,
 		.rnr_retry_count = config->rnr_retries ?: 7,
 	};
+	int ret;
 
 	listen_and_resolve(fx, config->family);
 	fx_create_qp(&fx->a, IB_QPT_RC, config);
 	KUNIT_ASSERT_EQ(fx->test, rdma_connect(fx->a.id, &param), 0);
 	await_cm_event(&fx->b, RDMA_CM_EVENT_CONNECT_REQUEST);
 	fx_create_qp(&fx->b, IB_QPT_RC, config);
-	KUNIT_ASSERT_EQ(fx->test, rdma_accept(fx->b.id, &param), 0);
+	rdma_lock_handler(fx->b.id);
+	ret = rdma_accept(fx->b.id, &param);
+	rdma_unlock_handler(fx->b.id);
+	KUNIT_ASSERT_EQ(fx->test, ret, 0);
 	await_cm_event(&fx->a, RDMA_CM_EVENT_ESTABLISHED);
 	await_cm_event(&fx->b, RDMA_CM_EVENT_ESTABLISHED);
 }

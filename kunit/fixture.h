@@ -76,6 +76,11 @@ extern unsigned int fx_wait_seconds;
 	__held;								\
 })
 
+#define FX_AWAIT(test, cond, fmt, ...) do {				\
+	if (!fx_wait_for(cond))						\
+		KUNIT_FAIL_AND_ABORT(test, "timed out: " fmt, ##__VA_ARGS__); \
+} while (0)
+
 #define FX_DEPTH	16
 #define FX_SGES		4
 #define FX_READS	4

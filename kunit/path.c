@@ -6,7 +6,7 @@
 
 #include "fixture.h"
 
-#define REMOTE_RIGHTS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+#define REMOTE_RIGHTS (IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
 /* Holds no reference: ib_core finds the source GID again by its index. */
 void fx_init_ah_attr(struct fx *fx, const struct fx_path *path, struct rdma_ah_attr *attr)

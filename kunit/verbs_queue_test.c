@@ -109,8 +109,8 @@ static void flush_in_order(struct kunit *test)
 		fx_post(&fx->a, &wr.wr);
 	}
 	for (u64 id = 0; id < 6; id++)
-		KUNIT_EXPECT_PTR_EQ(test, fx_expect_wc(fx, fx->a.recv_cq, id, IB_WC_WR_FLUSH_ERR).qp,
-				    fx->a.qp);
+		KUNIT_EXPECT_PTR_EQ(test, fx->a.qp,
+				    fx_expect_wc(fx, fx->a.recv_cq, id, IB_WC_WR_FLUSH_ERR).qp);
 	for (u64 id = 3; id < 6; id++)
 		fx_expect_wc(fx, fx->a.send_cq, id, IB_WC_WR_FLUSH_ERR);
 }
@@ -195,7 +195,7 @@ static void peer_disconnects(struct kunit *test)
 	fx_round_trip(fx);
 	fx_post_recv(&fx->b, 1, NULL, 0);
 	KUNIT_ASSERT_EQ(test, rdma_disconnect(fx->a.id), 0);
-	KUNIT_ASSERT_TRUE(test, fx_wait_for(test_bit(RDMA_CM_EVENT_DISCONNECTED, &fx->b.cm_events)));
+	FX_AWAIT(test, test_bit(RDMA_CM_EVENT_DISCONNECTED, &fx->b.cm_events), "still connected");
 	if (!fx_iwarp(fx)) {
 		fx_expect_no_wc(fx, fx->b.recv_cq);
 		KUNIT_EXPECT_EQ(test, rdma_disconnect(fx->b.id), 0);
@@ -407,7 +407,7 @@ static void cq_notification(struct kunit *test)
 		else
 			fx_post(&fx->a, &send);
 		fx_expect_wc(fx, watched->cq, id, row->flush ? IB_WC_WR_FLUSH_ERR : IB_WC_SUCCESS);
-		KUNIT_ASSERT_TRUE(test, fx_wait_for(atomic_read(&watched->calls) >= row->calls));
+		FX_AWAIT(test, atomic_read(&watched->calls) >= row->calls, "no notification");
 	}
 	fx_destroy_qp(&fx->b);
 	KUNIT_EXPECT_EQ(test, atomic_read(&watched->calls), row->calls);
@@ -424,7 +424,7 @@ static void cq_missed_events(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ib_req_notify_cq(watched->cq, flags), 0);
 	fx_post_recv(&fx->b, 1, NULL, 0);
 	fx_post_op(&fx->a, 2, IB_WR_SEND, NULL, 0, 0, 0);
-	KUNIT_ASSERT_TRUE(test, fx_wait_for(atomic_read(&watched->calls)));
+	FX_AWAIT(test, atomic_read(&watched->calls), "no notification");
 	KUNIT_EXPECT_GT(test, ib_req_notify_cq(watched->cq, flags), 0);
 	fx_expect_wc(fx, watched->cq, 1, IB_WC_SUCCESS);
 	KUNIT_EXPECT_EQ(test, ib_req_notify_cq(watched->cq, flags), 0);

@@ -168,7 +168,8 @@ static void register_use_invalidate(struct kunit *test)
 		};
 		struct ib_sge sge;
 		struct ib_rdma_wr rdma = {
-			.wr = { .next = &inv, .opcode = row->opcode, .sg_list = &sge, .num_sge = 1 },
+			.wr = { .next = &inv, .opcode = row->opcode, .sg_list = &sge,
+				.num_sge = 1 },
 			.remote_addr = remote->iova + offset,
 			.rkey = remote->rkey,
 		};

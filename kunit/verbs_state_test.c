@@ -141,7 +141,8 @@ static void query_gives_attributes(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, got.max_rd_atomic, want.max_rd_atomic);
 	KUNIT_EXPECT_EQ(test, got.max_dest_rd_atomic, want.max_dest_rd_atomic);
 	KUNIT_EXPECT_EQ(test, got.cap.max_send_wr, fx->a.cap.max_send_wr);
-	KUNIT_EXPECT_MEMEQ(test, &got.ah_attr.grh.dgid, &want.ah_attr.grh.dgid, sizeof(union ib_gid));
+	KUNIT_EXPECT_MEMEQ(test, &got.ah_attr.grh.dgid, &want.ah_attr.grh.dgid,
+			   sizeof(union ib_gid));
 }
 
 static void join(struct fx *fx, struct fx_path path, enum ib_qp_state b_state)

@@ -247,7 +247,8 @@ static void atomic_operation(struct kunit *test)
 	wr.rkey = mr->rkey;
 	fx_post(&fx->a, &wr.wr);
 	KUNIT_EXPECT_EQ(test, fx_expect_wc(fx, fx->a.send_cq, 1, IB_WC_SUCCESS).opcode,
-			row->opcode == IB_WR_ATOMIC_CMP_AND_SWP ? IB_WC_COMP_SWAP : IB_WC_FETCH_ADD);
+			row->opcode == IB_WR_ATOMIC_CMP_AND_SWP ? IB_WC_COMP_SWAP :
+								  IB_WC_FETCH_ADD);
 	KUNIT_EXPECT_MEMEQ(test, result->data, &row->before, 8);
 	fx_expect_pieces(target, &(struct fx_piece){ 56, 8 }, 1, (const u8 *)&row->after);
 }

@@ -76,10 +76,9 @@ struct ib_wc fx_next_wc(struct fx *fx, struct ib_cq *cq)
 {
 	struct ib_wc wc = {};
 
-	KUNIT_ASSERT_TRUE_MSG(fx->test, fx_wait_for(ib_poll_cq(cq, 1, &wc) == 1),
-			      "no completion on the %s CQ of end %c",
-			      cq == fx->a.send_cq || cq == fx->b.send_cq ? "send" : "receive",
-			      cq == fx->a.send_cq || cq == fx->a.recv_cq ? 'a' : 'b');
+	FX_AWAIT(fx->test, ib_poll_cq(cq, 1, &wc) == 1, "no completion on the %s CQ of end %c",
+		 cq == fx->a.send_cq || cq == fx->b.send_cq ? "send" : "receive",
+		 cq == fx->a.send_cq || cq == fx->a.recv_cq ? 'a' : 'b');
 	return wc;
 }
 
@@ -111,8 +110,8 @@ void fx_expect_event(struct fx *fx, const unsigned long *events, enum ib_event_t
 {
 	if (fx_deviates(fx->test, FX_EVENT))
 		return;
-	KUNIT_EXPECT_TRUE_MSG(fx->test, fx_wait_for(test_bit(event, events)),
-			      "no event \"%s\"; saw %#lx", ib_event_msg(event), *events);
+	FX_AWAIT(fx->test, test_bit(event, events), "no event \"%s\"; saw %#lx",
+		 ib_event_msg(event), *events);
 }
 
 /*
@@ -154,7 +153,8 @@ void fx_transfer(struct fx *fx, enum ib_wr_opcode opcode, struct ib_sge *sge, in
 		KUNIT_EXPECT_EQ(fx->test, wc.opcode, IB_WC_SEND);
 		wc = fx_expect_wc(fx, fx->b.recv_cq, OWN_ID, IB_WC_SUCCESS);
 		KUNIT_EXPECT_PTR_EQ(fx->test, wc.qp, fx->b.qp);
-		KUNIT_EXPECT_FALSE(fx->test, wc.wc_flags & (IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE));
+		KUNIT_EXPECT_EQ(fx->test, 0,
+				wc.wc_flags & (IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE));
 	}
 	KUNIT_EXPECT_EQ(fx->test, wc.opcode, opcode == IB_WR_SEND ? IB_WC_RECV : IB_WC_RDMA_READ);
 	KUNIT_EXPECT_EQ(fx->test, wc.byte_len, sink.length);
@@ -171,9 +171,8 @@ enum ib_qp_state fx_qp_state(struct fx_end *end)
 
 void fx_expect_qp_error(struct fx_end *end)
 {
-	KUNIT_EXPECT_TRUE_MSG(end->fx->test, fx_wait_for(fx_qp_state(end) == IB_QPS_ERR),
-			      "end %c is in state %d", end == &end->fx->a ? 'a' : 'b',
-			      fx_qp_state(end));
+	FX_AWAIT(end->fx->test, fx_qp_state(end) == IB_QPS_ERR, "end %c is in state %d",
+		 end == &end->fx->a ? 'a' : 'b', fx_qp_state(end));
 }
 
 void fx_set_state(struct fx_end *end, enum ib_qp_state state)
