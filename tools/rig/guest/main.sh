@@ -9,7 +9,8 @@ set_up_system() {
 	mount -t proc proc /proc
 	mount -t sysfs sys /sys
 	mount -t debugfs debug /sys/kernel/debug
-	mkdir -p /dev/shm /dev/pts /run/lock
+	[[ ! -d /sys/kernel/tracing ]] || mount -t tracefs trace /sys/kernel/tracing
+	mkdir -p /dev/shm /dev/pts /run/lock /etc/target
 	mount -t tmpfs tmp /tmp
 	mount -t devpts pts /dev/pts
 	ln -s /proc/self/fd /dev/fd

@@ -56,7 +56,7 @@ need_packages() {
 # resolves dependencies in full whatever the host has.
 private_apt() {
 	"$1" -q -o Dir::State::lists="$CACHE/apt/lists" -o Dir::State::status=/dev/null \
-		-o Dir::Cache="$CACHE/apt" -o Debug::NoLocking=true \
+		-o Dir::Cache="$CACHE/apt" -o Dir::Cache::pkgcache=pkgcache.bin -o Debug::NoLocking=true \
 		-o APT::Sandbox::User="$(id -un)" -o APT::Install-Recommends=false "${@:2}"
 }
 

@@ -8,7 +8,8 @@
 #
 # The in-tree consumers work only in the first network namespace, where local
 # addresses meet on the loopback device. Rules ahead of the local table send
-# them over the pair instead.
+# them over the pair instead. Those on "oif" are for the connection manager,
+# which checks the way back to an IPv6 peer by a lookup with no "iif".
 
 TARGET_IP=192.0.2.1
 TARGET_IP6=2001:db8::1
@@ -23,6 +24,8 @@ route_over_veth() {
 	EOT
 	[[ $(ip "$1" rule list pref 10) ]] || ip "$1" -batch - <<-EOT
 		rule add pref 10 iif lo lookup 100
+		rule add pref 11 oif v0 lookup 100
+		rule add pref 12 oif v1 lookup 100
 		rule add pref 20 lookup local
 		rule del pref 0
 	EOT
