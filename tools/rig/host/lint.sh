@@ -13,10 +13,11 @@ prepare_linter() {
 	esac
 }
 
+# CamelCase is the kernel's own here: struct Scsi_Host, and all of LIO's parameters.
 lint_checkpatch() {
 	sources -name '*.[ch]' -o -name 'Kconfig*' |
 		xargs -0 "$KERNEL_SOURCE/scripts/checkpatch.pl" --strict --no-tree --terse \
-			--no-summary --show-types --file
+			--no-summary --show-types --ignore CAMELCASE --file
 }
 
 lint_shellcheck() {

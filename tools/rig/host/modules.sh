@@ -2,8 +2,12 @@
 #
 # Builds our modules outside the checkout, and lays out what a guest boots.
 
-# What it takes to mount the guest's root and the host's folders.
-BOOT_MODULES=(virtio_pci virtio_blk crc32c_generic ext4 overlay 9pnet_virtio 9p)
+BOOT_MODULES=(
+	# For the guest's root and the host's folders.
+	virtio_pci virtio_blk crc32c_generic ext4 overlay 9pnet_virtio 9p
+	# Nearly every test needs these, and the snapshot has them for nothing.
+	rdma_cm ib_uverbs iscsi_target_mod libiscsi sd_mod
+)
 
 # sources TEST...: prints the checkout's files that pass these tests of find's,
 # each followed by a NUL.
@@ -45,11 +49,6 @@ build_and_copy() {
 	done <"$dir/modules.order"
 }
 
-# index_modules ROOT
-index_modules() {
-	depmod -b "$1" "$RELEASE"
-}
-
 make_initramfs() {
 	local dir=$RUN_DIR/initramfs module n=100
 
@@ -61,6 +60,7 @@ make_initramfs() {
 			cp "$module" "$dir/modules/$((n++)).ko"
 		done
 	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$RUN_DIR/initramfs.cpio"
+	BOOT_DIGEST=$(cat "$KERNEL_BOOT/vmlinuz" "$dir/init" "$dir"/modules/* | digest)
 }
 
 # prepare_guest KERNEL: fills $RUN_DIR with an initramfs and two module trees:
@@ -78,7 +78,7 @@ prepare_guest() {
 	OUR_MODULES=$RUN_DIR/ours/lib/modules/$RELEASE/extra
 	say "building the modules for Linux $RELEASE ($1)"
 	locked "$objects" build_and_copy "$objects" "$OUR_MODULES"
-	index_modules "$RUN_DIR/plain"
-	index_modules "$RUN_DIR/ours"
+	depmod -b "$RUN_DIR/plain" "$RELEASE"
+	depmod -b "$RUN_DIR/ours" "$RELEASE"
 	make_initramfs
 }

@@ -17,65 +17,115 @@ read_directives() {
 	done
 }
 
-# Emulated, "rep movsb" moves one byte at a time, hence no ERMS and no FSRM.
-cpu_options() {
-	if ((GUEST[icount])); then
-		echo -accel tcg -smp 1 -icount shift=0,sleep=off -cpu max,-erms,-fsrm
-	elif [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
-		echo -accel kvm -smp "${GUEST[cpus]}" -cpu host
-	else
-		echo -accel tcg -smp "${GUEST[cpus]}" -cpu max,-erms,-fsrm,-la57
-	fi
+use_kvm() {
+	((!GUEST[icount])) && [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
-# qemu DIR MODE MODULE_TREE OPTION...: becomes QEMU, with the console on
-# standard input and output. DIR is the guest's /out.
-qemu() {
-	local dir=$1 mode=$2 tree=$RUN_DIR/$3 cpu signals=on
-	local share=local,security_model=none,multidevs=remap
+# Prints QEMU's options for the hardware, one to a line. Emulation is the reason
+# for most: "rep movsb" (ERMS, FSRM) moves a byte at a time, ACPI takes a minute
+# to start under KASAN, and a busy host stalls a guest for long.
+machine_options() {
+	local kernel=(
+		console=ttyS0 loglevel=1 panic=-1 oops=panic printk.devkmsg=on hostname=guest
+		mitigations=off no_timer_check tsc=reliable cryptomgr.notests pty.legacy_count=0
+		watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
+	)
 
-	read -r -a cpu <<<"$(cpu_options)"
-	[[ $mode != shell ]] || signals=off
+	if ((GUEST[icount])); then
+		printf '%s\n' -accel tcg -smp 1 -icount shift=0,sleep=off -cpu max,-erms,-fsrm
+	elif use_kvm; then
+		printf '%s\n' -accel kvm -smp "sockets=${GUEST[cpus]}" -cpu host
+	else
+		printf '%s\n' -accel tcg -smp "sockets=${GUEST[cpus]}" -cpu max,-erms,-fsrm,-la57
+	fi
+	printf '%s\n' -machine pc,acpi=off -m "${GUEST[memory]}" -append "${kernel[*]}" \
+		-drive "file=$ROOTFS/disk.img,format=raw,if=virtio,readonly=on"
+	((!GUEST[peer])) || printf '%s\n' -device virtio-net-pci,netdev=wire,romfile= \
+		-device virtio-serial-pci -device virtserialport,chardev=control,nr=1
+}
+
+# qemu DIR ORDERS MODULE_TREE OPTION...: becomes QEMU. DIR is the guest's /out.
+qemu() {
+	local dir=$1 tree=$RUN_DIR/$3 share=local,security_model=none,multidevs=remap machine
+
+	mapfile -t machine < <(machine_options)
+	printf '%-511s\n' "$2" >"$dir/orders"
 	exec timeout --foreground -k 5 "${GUEST[timeout]}" \
-		qemu-system-x86_64 -nodefaults -no-reboot -display none \
-		"${cpu[@]}" -m "${GUEST[memory]}" \
-		-chardev stdio,id=console,signal="$signals" -serial chardev:console \
+		qemu-system-x86_64 -nodefaults -no-reboot -display none "${machine[@]}" \
 		-kernel "$tree/vmlinuz" -initrd "$RUN_DIR/initramfs.cpio" \
-		-append "console=ttyS0 loglevel=1 panic=-1 oops=panic mitigations=off \
-			 no_timer_check tsc=reliable cryptomgr.notests \
-			 rig_mode=$mode rig_loglevel=${GUEST[loglevel]}" \
-		-drive "file=$ROOTFS/disk.img,format=raw,if=virtio,readonly=on" \
+		-drive "file=$dir/orders,format=raw,if=virtio,readonly=on" \
 		-virtfs "$share,mount_tag=src,readonly=on,path=${PWD//,/,,}" \
 		-virtfs "$share,mount_tag=modules,readonly=on,path=$tree/lib/modules" \
 		-virtfs "$share,mount_tag=out,path=$dir" "${@:4}"
 }
 
-# Prints QEMU's options for one end of a wire and of a line for commands.
-link_options() {
-	local sockets=$1 server=$2 mac=$3
+# Types into QEMU's monitor. It gives up when QEMU no longer reads.
+save_when_ready() {
+	until grep -qs 'ready for the snapshot' "$1/console"; do
+		sleep 0.5
+		echo || return
+	done
+	printf '%s\n' 'migrate_set_parameter max-bandwidth 100G' \
+		"migrate \"exec:cat >${2@Q} && touch ${1@Q}/saved\"" quit
+}
 
-	printf '%s\n' \
-		-netdev "stream,id=wire,server=$server,addr.type=unix,addr.path=$sockets/wire" \
-		-device "virtio-net-pci,netdev=wire,romfile=,mac=$mac" \
-		-chardev "socket,id=control,path=$sockets/control,server=$server${4:-}" \
-		-device virtio-serial-pci -device virtserialport,chardev=control,nr=1
+take_snapshot() {
+	local dir=$RUN_DIR/snapshot-$BASHPID ends=()
+
+	mkdir "$dir"
+	((!GUEST[peer])) || ends=(-netdev 'hubport,id=wire,hubid=0' -chardev 'null,id=control')
+	save_when_ready "$dir" "$1" |
+		qemu "$dir" '' plain "${ends[@]}" -serial "file:$dir/console" -monitor stdio >/dev/null ||
+		true
+	cat "$dir/console"
+	[[ -e $dir/saved ]]
+}
+
+# Sets START, the options that skip the boot. Emulated, a boot takes longer than
+# most tests, so each kind of machine boots once and is then restored.
+need_snapshot() {
+	local file
+
+	START=()
+	! use_kvm && ((!GUEST[icount])) || return 0
+	file=$CACHE/snapshot-$({
+		echo "$BOOT_DIGEST"
+		machine_options
+		declare -f qemu
+		qemu-system-x86_64 --version
+	} | digest)
+	cached "$file" 1 step 'booting a guest, once, to take a snapshot' take_snapshot
+	touch "$file"
+	find "$CACHE" -maxdepth 1 -name 'snapshot-*' ! -name '*.*' -mtime +7 -delete
+	START=(-incoming "exec:cat ${file@Q}")
+}
+
+# start_guest DIR MODE MODULE_TREE OPTION...: with the console on standard input
+# and output. In a shell, ^C belongs to the guest.
+start_guest() {
+	local signals=on
+
+	[[ $2 != shell ]] || signals=off
+	qemu "$1" "$2 ${GUEST[loglevel]}" "$3" "${START[@]}" "${@:4}" \
+		-chardev "stdio,id=console,signal=$signals" -serial chardev:console
 }
 
 # The peer has none of our modules, and does what on_peer tells it.
 run_pair() {
-	local dir=$1 sockets options peer
+	local dir=$1 sockets wire control peer
 
 	# The path of a socket is limited to 107 bytes, which the cache may exceed.
 	sockets=$(mktemp -d /tmp/refnic-XXXXXX)
+	wire=stream,id=wire,addr.type=unix,addr.path=$sockets/wire
+	control=socket,id=control,path=$sockets/control
 	mkdir "$dir/peer"
-	mapfile -t options < <(link_options "$sockets" on 02:00:00:00:00:02 ,wait=off)
-	qemu "$dir/peer" peer plain "${options[@]}" </dev/null >"$dir/peer/console" 2>&1 &
+	start_guest "$dir/peer" peer plain -netdev "$wire,server=on" \
+		-chardev "$control,server=on,wait=off" </dev/null >"$dir/peer/console" 2>&1 &
 	peer=$!
 	until [[ -S $sockets/wire && -S $sockets/control ]] || ! kill -0 "$peer"; do
 		sleep 0.1
 	done
-	mapfile -t options < <(link_options "$sockets" off 02:00:00:00:00:01)
-	(qemu "$dir" "$2" ours "${options[@]}") || true
+	(start_guest "$dir" "$2" ours -netdev "$wire,server=off" -chardev "$control") || true
 	kill "$peer" 2>/dev/null || true
 	wait "$peer" || true
 	rm -rf "$sockets"
@@ -83,9 +133,10 @@ run_pair() {
 
 # run_guests DIR MODE: a guest that ends in order leaves its status in DIR/status.
 run_guests() {
+	need_snapshot
 	if ((GUEST[peer])); then
 		run_pair "$1" "$2"
 	else
-		(qemu "$1" "$2" ours) || true
+		(start_guest "$1" "$2" ours) || true
 	fi
 }

@@ -113,7 +113,7 @@ run_in_guest() {
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
-	run_guests "$dir" test </dev/null 2>&1 | tr -d '\r' >"$dir/log"
+	run_guests "$dir" test </dev/null 2>&1 | stdbuf -o0 tr -d '\r' >"$dir/log"
 	[[ ! -f $dir/peer/console ]] || sed 's/\r//; s/^/peer: /' "$dir/peer/console" >>"$dir/log"
 	judge_guest "$dir"
 	if [[ -f tools/tests/$name.host.sh ]]; then

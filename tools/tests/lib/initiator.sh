@@ -18,7 +18,6 @@ start_iscsid() {
 		node.conn[0].timeo.noop_out_timeout = 60
 		node.session.initial_login_retry_max = 1
 	EOT
-	modprobe -a scsi_transport_iscsi sd_mod
 	setsid -f iscsid --foreground </dev/null >&2
 	wait_for iscsid_listens
 }

@@ -21,12 +21,13 @@ on_peer() {
 	return "$status"
 }
 
-# address_eth0 IPV4 IPV6
+# address_eth0 IPV4 IPV6: both guests start from one snapshot, with one MAC address.
 address_eth0() {
 	put /proc/sys/net/ipv6/conf/eth0/accept_dad 0
 	ip -batch - <<-EOT
 		address flush dev eth0 scope global
-		link set eth0 up
+		link set eth0 down
+		link set eth0 address 02:00:00:00:00:0${1##*.} up
 		address add $1/24 dev eth0
 		address add $2/64 dev eth0 nodad
 	EOT

@@ -156,6 +156,7 @@ clear_lio() {
 
 # targetcli cannot start without the system bus.
 start_dbus() {
+	export DBUS_SYSTEM_BUS_ADDRESS=unix:path=/run/dbus/system_bus_socket
 	[[ ! -S /run/dbus/system_bus_socket ]] || return 0
 	mkdir -p /run/dbus
 	dbus-daemon --system --fork
