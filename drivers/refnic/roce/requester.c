@@ -300,30 +300,23 @@ static void roce_receive_nak(struct roce_qp *qp, u8 syndrome)
 	case ROCE_NAK_OPERATION:
 		roce_fail_oldest(qp, IB_WC_REM_OP_ERR, "the peer could not carry it out");
 		break;
-	default:
-		roce_drop(qp->base.ibqp.device, "its NAK code is reserved");
 	}
 }
 
 /* An ACK names the last PSN that was executed, and a NAK the first that was not. */
 static void roce_receive_ack(struct roce_qp *qp, const struct roce_packet *pkt, u32 psn)
 {
-	switch (pkt->syndrome & ROCE_SYNDROME_KIND) {
-	case ROCE_KIND_ACK:
-		if (!roce_acknowledge(qp, psn + 1))
-			roce_response_lost(qp);
-		break;
-	case ROCE_KIND_RNR:
-		roce_acknowledge(qp, psn);
-		roce_receive_rnr(qp, pkt->syndrome);
-		break;
-	case ROCE_KIND_NAK:
-		roce_acknowledge(qp, psn);
-		roce_receive_nak(qp, pkt->syndrome & (ROCE_SYNDROME_KIND | ROCE_SYNDROME_VALUE));
-		break;
-	default:
+	u8 syndrome = pkt->syndrome & (ROCE_SYNDROME_KIND | ROCE_SYNDROME_VALUE);
+	u8 kind = syndrome & ROCE_SYNDROME_KIND;
+
+	if (kind == ROCE_KIND_RESERVED || syndrome > ROCE_NAK_OPERATION)
 		roce_drop(qp->base.ibqp.device, "its syndrome is reserved");
-	}
+	else if (!roce_acknowledge(qp, psn + (kind == ROCE_KIND_ACK)))
+		roce_response_lost(qp);
+	else if (kind == ROCE_KIND_RNR)
+		roce_receive_rnr(qp, syndrome);
+	else if (kind == ROCE_KIND_NAK)
+		roce_receive_nak(qp, syndrome);
 }
 
 /*

@@ -58,6 +58,7 @@ struct roce_atomic_eth {
 enum roce_syndrome {
 	ROCE_KIND_ACK		= 0x00,
 	ROCE_KIND_RNR		= 0x20,	/* the value is the time to wait */
+	ROCE_KIND_RESERVED	= 0x40,
 	ROCE_KIND_NAK		= 0x60,
 	ROCE_ACK		= 0x1f,	/* with no credit count */
 	ROCE_NAK_SEQUENCE	= 0x60,
