@@ -128,7 +128,7 @@ int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct uverbs_attr_bundle *attrs);
 int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
-int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited);
 void refnic_cq_notify(struct ib_cq *ibcq);
 void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp);

@@ -44,45 +44,59 @@ int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
+	unsigned long flags;
 	int count;
 
-	guard(spinlock_irqsave)(&ring->lock);
+	spin_lock_irqsave(&ring->lock, flags);
 	for (count = 0; count < budget && refnic_ring_count(ring); count++)
 		wc[count] = *(struct ib_wc *)refnic_ring_slot(ring, ring->head++);
+	spin_unlock_irqrestore(&ring->lock, flags);
 	return count;
 }
 
-int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
 	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	unsigned long flags;
+	bool missed;
 
-	guard(spinlock_irqsave)(&cq->ring.lock);
-	cq->armed |= flags & IB_CQ_SOLICITED_MASK;
-	return (flags & IB_CQ_REPORT_MISSED_EVENTS) && refnic_ring_count(&cq->ring);
+	spin_lock_irqsave(&cq->ring.lock, flags);
+	cq->armed |= notify & IB_CQ_SOLICITED_MASK;
+	missed = refnic_ring_count(&cq->ring);
+	spin_unlock_irqrestore(&cq->ring.lock, flags);
+	return missed && (notify & IB_CQ_REPORT_MISSED_EVENTS);
 }
 
-/* Returns false if the CQ is full, and the completion therefore lost. */
-bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
+static void refnic_cq_append(struct refnic_cq *cq, const struct ib_wc *wc, bool solicited)
 {
-	struct refnic_cq *cq = to_refnic_cq(ibcq);
-	struct refnic_ring *ring = &cq->ring;
+	lockdep_assert_held(&cq->ring.lock);
 
-	guard(spinlock_irqsave)(&ring->lock);
-	if (unlikely(refnic_ring_count(ring) == ring->depth)) {
-		if (!cq->overrun)
-			WRITE_ONCE(cq->overrun_due, true);
-		cq->overrun = true;
-		return false;
-	}
-
-	*(struct ib_wc *)refnic_ring_slot(ring, ring->tail++) = *wc;
+	*(struct ib_wc *)refnic_ring_slot(&cq->ring, cq->ring.tail++) = *wc;
 
 	if ((cq->armed & IB_CQ_NEXT_COMP) ||
 	    (cq->armed && (solicited || wc->status != IB_WC_SUCCESS))) {
 		cq->armed = 0;
 		WRITE_ONCE(cq->handler_due, true);
 	}
-	return true;
+}
+
+/* Returns false if the CQ is full, and the completion therefore lost. */
+bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	unsigned long flags;
+	bool room;
+
+	spin_lock_irqsave(&cq->ring.lock, flags);
+	room = refnic_ring_count(&cq->ring) < cq->ring.depth;
+	if (likely(room)) {
+		refnic_cq_append(cq, wc, solicited);
+	} else if (!cq->overrun) {
+		cq->overrun = true;
+		WRITE_ONCE(cq->overrun_due, true);
+	}
+	spin_unlock_irqrestore(&cq->ring.lock, flags);
+	return room;
 }
 
 static void refnic_cq_report_overrun(struct ib_cq *ibcq)
@@ -134,9 +148,10 @@ void refnic_cq_notify(struct ib_cq *ibcq)
 void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp)
 {
 	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
+	unsigned long flags;
 	u32 from, to;
 
-	guard(spinlock_irqsave)(&ring->lock);
+	spin_lock_irqsave(&ring->lock, flags);
 	for (from = ring->head, to = from; from != ring->tail; from++) {
 		const struct ib_wc *wc = refnic_ring_slot(ring, from);
 
@@ -144,4 +159,5 @@ void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp)
 			*(struct ib_wc *)refnic_ring_slot(ring, to++) = *wc;
 	}
 	ring->tail = to;
+	spin_unlock_irqrestore(&ring->lock, flags);
 }

@@ -84,8 +84,9 @@ void refnic_key_withdraw(struct refnic_mr *mr)
 		synchronize_rcu_expedited();
 		return;
 	}
-	guard(spinlock_irqsave)(&mr->lock);
+	spin_lock_irq(&mr->lock);
 	mr->state = REFNIC_MR_GONE;
+	spin_unlock_irq(&mr->lock);
 }
 
 /* Under RCU. */
@@ -119,6 +120,9 @@ static enum refnic_fault refnic_key_activate(struct refnic_mr *mr,
 
 	lockdep_assert_held(&mr->lock);
 
+	if (mr->state != REFNIC_MR_INVALID)
+		return mr->state == REFNIC_MR_VALID ? REFNIC_FAULT_STILL_VALID : REFNIC_FAULT_KEY;
+
 	if (mr->staged_is_new)
 		swap(mr->active, mr->staged);
 	mr->staged_is_new = false;
@@ -143,6 +147,7 @@ enum refnic_fault refnic_key_register(struct ib_pd *pd, const struct refnic_send
 {
 	enum refnic_fault fault;
 	struct refnic_mr *mr;
+	unsigned long flags;
 
 	if (wqe->reg.key >> REFNIC_KEY_SHIFT != wqe->reg.mr_index)
 		return REFNIC_FAULT_KEY;
@@ -152,23 +157,16 @@ enum refnic_fault refnic_key_register(struct ib_pd *pd, const struct refnic_send
 	if (fault)
 		return fault;
 
-	guard(spinlock_irqsave)(&mr->lock);
-	if (mr->state != REFNIC_MR_INVALID)
-		return mr->state == REFNIC_MR_VALID ? REFNIC_FAULT_STILL_VALID : REFNIC_FAULT_KEY;
-	return refnic_key_activate(mr, wqe);
+	spin_lock_irqsave(&mr->lock, flags);
+	fault = refnic_key_activate(mr, wqe);
+	spin_unlock_irqrestore(&mr->lock, flags);
+	return fault;
 }
 
-static enum refnic_fault refnic_key_end(struct ib_pd *pd, u32 key, bool by_peer)
+static enum refnic_fault refnic_key_deactivate(struct refnic_mr *mr, u32 key, bool by_peer)
 {
-	enum refnic_fault fault;
-	struct refnic_mr *mr;
+	lockdep_assert_held(&mr->lock);
 
-	guard(rcu)();
-	fault = refnic_key_find_mutable(pd, key, &mr);
-	if (fault)
-		return fault;
-
-	guard(spinlock_irqsave)(&mr->lock);
 	/* After a flush the consumer cannot know whether its registration ran. */
 	if (!by_peer && mr->state == REFNIC_MR_INVALID)
 		return REFNIC_OK;
@@ -179,6 +177,23 @@ static enum refnic_fault refnic_key_end(struct ib_pd *pd, u32 key, bool by_peer)
 
 	mr->state = REFNIC_MR_INVALID;
 	return REFNIC_OK;
+}
+
+static enum refnic_fault refnic_key_end(struct ib_pd *pd, u32 key, bool by_peer)
+{
+	enum refnic_fault fault;
+	struct refnic_mr *mr;
+	unsigned long flags;
+
+	guard(rcu)();
+	fault = refnic_key_find_mutable(pd, key, &mr);
+	if (fault)
+		return fault;
+
+	spin_lock_irqsave(&mr->lock, flags);
+	fault = refnic_key_deactivate(mr, key, by_peer);
+	spin_unlock_irqrestore(&mr->lock, flags);
+	return fault;
 }
 
 enum refnic_fault refnic_key_invalidate(struct ib_pd *pd, u32 key)
@@ -240,6 +255,7 @@ static enum refnic_fault refnic_key_copy(struct ib_pd *pd, const struct ib_sge *
 {
 	enum refnic_fault fault;
 	struct refnic_mr *mr;
+	unsigned long flags;
 
 	if ((u64)copy->offset + copy->len > range->length)
 		return REFNIC_FAULT_LENGTH;
@@ -255,10 +271,11 @@ static enum refnic_fault refnic_key_copy(struct ib_pd *pd, const struct ib_sge *
 		return refnic_key_check(mr, range, copy->access) ?:
 		       refnic_copy_dma(range->addr, copy);
 
-	guard(spinlock_irqsave)(&mr->lock);
+	spin_lock_irqsave(&mr->lock, flags);
 	fault = refnic_key_check(mr, range, copy->access);
 	if (!fault)
 		refnic_copy_registered(mr, range->addr, copy);
+	spin_unlock_irqrestore(&mr->lock, flags);
 	return fault;
 }
 
@@ -353,14 +370,16 @@ enum refnic_fault refnic_remote_atomic(struct refnic_qp *qp, u32 key, u64 addr,
 	struct refnic_copy store = {
 		.access = IB_ACCESS_REMOTE_ATOMIC, .len = sizeof(u64), .from = &operand,
 	};
+	struct refnic_dev *dev = to_refnic_dev(qp->ibqp.device);
 	enum refnic_fault fault;
 
-	guard(spinlock_irqsave)(&to_refnic_dev(qp->ibqp.device)->atomic_lock);
+	spin_lock_bh(&dev->atomic_lock);
 	fault = refnic_key_copy(qp->ibqp.pd, &range, &load);
-	if (fault || (compare && *compare != *original))
-		return fault;
-	if (!compare)
-		operand += *original;
-	return refnic_key_copy(qp->ibqp.pd, &range, &store);
+	if (!fault && (!compare || *compare == *original)) {
+		operand += compare ? 0 : *original;
+		fault = refnic_key_copy(qp->ibqp.pd, &range, &store);
+	}
+	spin_unlock_bh(&dev->atomic_lock);
+	return fault;
 }
 EXPORT_SYMBOL_NS_GPL(refnic_remote_atomic, REFNIC_INTERNAL);

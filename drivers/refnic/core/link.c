@@ -54,8 +54,9 @@ static void refnic_link_queue_removal(struct refnic_dev *dev)
 
 static void refnic_dealloc_driver(struct ib_device *ibdev)
 {
-	guard(spinlock)(&refnic_links_lock);
+	spin_lock(&refnic_links_lock);
 	refnic_link_queue_removal(to_refnic_dev(ibdev));
+	spin_unlock(&refnic_links_lock);
 }
 
 static const struct ib_device_ops refnic_link_verbs = {
@@ -120,10 +121,11 @@ static int refnic_link_enlist(struct refnic_dev *dev)
 {
 	int err;
 
-	guard(spinlock)(&refnic_links_lock);
+	spin_lock(&refnic_links_lock);
 	err = refnic_link_check_unique(dev) ?: refnic_link_choose_guid(dev);
 	dev->port_active = refnic_netdev_active(dev->netdev);
 	list_add_tail(&dev->link, &refnic_links);
+	spin_unlock(&refnic_links_lock);
 	return err;
 }
 
@@ -183,7 +185,7 @@ static int refnic_netdev_event(struct notifier_block *nb, unsigned long event, v
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 	struct refnic_dev *dev;
 
-	guard(spinlock)(&refnic_links_lock);
+	spin_lock(&refnic_links_lock);
 	list_for_each_entry(dev, &refnic_links, link) {
 		if (dev->netdev != netdev)
 			continue;
@@ -192,6 +194,7 @@ static int refnic_netdev_event(struct notifier_block *nb, unsigned long event, v
 		else
 			refnic_link_report_port(dev);
 	}
+	spin_unlock(&refnic_links_lock);
 	return NOTIFY_DONE;
 }
 

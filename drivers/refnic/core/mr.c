@@ -115,13 +115,12 @@ int refnic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 }
 
 /* Empties the staged table, so that a failed mapping exposes no earlier pages. */
-static struct refnic_mapping *refnic_mr_restage(struct refnic_mr *mr)
+static void refnic_mr_restage(struct refnic_mr *mr)
 {
 	lockdep_assert_held(&mr->lock);
 
 	mr->staged = (struct refnic_mapping) { .vec = mr->staged.vec };
 	mr->staged_is_new = true;
-	return &mr->staged;
 }
 
 static int refnic_mr_add_page(struct ib_mr *ibmr, u64 addr)
@@ -208,35 +207,33 @@ int refnic_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sgl, int nents,
 		     unsigned int *offset)
 {
 	struct refnic_mr *mr = to_refnic_mr(ibmr);
+	unsigned long flags;
+	int mapped = -EINVAL;
 
-	guard(spinlock_irqsave)(&mr->lock);
+	spin_lock_irqsave(&mr->lock, flags);
 	refnic_mr_restage(mr);
-
-	switch (ibmr->type) {
-	case IB_MR_TYPE_MEM_REG:
-		return refnic_mr_map_pages(mr, sgl, nents, offset);
-	case IB_MR_TYPE_SG_GAPS:
-		return refnic_mr_map_gaps(mr, sgl, nents, offset);
-	default:
-		return -EINVAL;
-	}
+	if (ibmr->type == IB_MR_TYPE_MEM_REG)
+		mapped = refnic_mr_map_pages(mr, sgl, nents, offset);
+	else if (ibmr->type == IB_MR_TYPE_SG_GAPS)
+		mapped = refnic_mr_map_gaps(mr, sgl, nents, offset);
+	spin_unlock_irqrestore(&mr->lock, flags);
+	return mapped;
 }
 
 /* The signature attributes may not be filled in yet, so this reads none of them. */
-int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_nents,
-			unsigned int *data_offset, struct scatterlist *meta,
-			int meta_nents, unsigned int *meta_offset)
+static int refnic_mr_map_protected(struct refnic_mr *mr, struct scatterlist *data,
+				   int data_nents, unsigned int *data_offset,
+				   struct scatterlist *meta, int meta_nents,
+				   unsigned int *meta_offset)
 {
-	struct refnic_mr *mr = to_refnic_mr(ibmr);
+	struct refnic_mapping *map = &mr->staged;
+	struct ib_mr *ibmr = &mr->ibmr;
 	s64 data_length, meta_length;
-	struct refnic_mapping *map;
-
-	guard(spinlock_irqsave)(&mr->lock);
-	map = refnic_mr_restage(mr);
 
 	if (data_nents <= 0 || data_nents > mr->max_data ||
 	    meta_nents < 0 || meta_nents > mr->max_meta)
-		return refnic_refuse(ibmr->device, "lists of %d and %d entries in an MR for %u and %u",
+		return refnic_refuse(ibmr->device,
+				     "lists of %d and %d entries in an MR for %u and %u",
 				     data_nents, meta_nents, mr->max_data, mr->max_meta);
 
 	data_length = refnic_mr_copy_list(map->vec, data, data_nents, data_offset);
@@ -258,19 +255,37 @@ int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_n
 	return 0;
 }
 
+int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_nents,
+			unsigned int *data_offset, struct scatterlist *meta,
+			int meta_nents, unsigned int *meta_offset)
+{
+	struct refnic_mr *mr = to_refnic_mr(ibmr);
+	unsigned long flags;
+	int err;
+
+	spin_lock_irqsave(&mr->lock, flags);
+	refnic_mr_restage(mr);
+	err = refnic_mr_map_protected(mr, data, data_nents, data_offset, meta, meta_nents,
+				      meta_offset);
+	spin_unlock_irqrestore(&mr->lock, flags);
+	return err;
+}
+
 /* The record outlives invalidation. Reading it clears it, as does the next registration. */
 int refnic_check_mr_status(struct ib_mr *ibmr, u32 mask, struct ib_mr_status *status)
 {
 	struct refnic_mr *mr = to_refnic_mr(ibmr);
+	unsigned long flags;
 
 	status->fail_status = 0;
 	if ((mask & ~IB_MR_CHECK_SIG_STATUS) || ibmr->type != IB_MR_TYPE_INTEGRITY)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&mr->lock);
+	spin_lock_irqsave(&mr->lock, flags);
 	if (mask && rdma_pi_take_error(&mr->stream, &status->sig_err)) {
 		status->fail_status = IB_MR_CHECK_SIG_STATUS;
 		status->sig_err.key = mr->key;
 	}
+	spin_unlock_irqrestore(&mr->lock, flags);
 	return 0;
 }

@@ -109,7 +109,7 @@ static int refnic_copy_registration(struct refnic_qp *qp, struct refnic_send_wqe
 
 	if (!mr || mr->device != qp->ibqp.device)
 		return refnic_refuse_wr(qp, "a registration needs an MR of this device");
-	if (integrity != (mr->type == IB_MR_TYPE_INTEGRITY))
+	if (integrity ? mr->type != IB_MR_TYPE_INTEGRITY : mr->type == IB_MR_TYPE_INTEGRITY)
 		return refnic_refuse_wr(qp, "integrity MRs and IB_WR_REG_MR_INTEGRITY go together");
 	if (!refnic_access_valid(wr->access))
 		return refnic_refuse_wr(qp, "access %#x is unknown, or lacks local write",

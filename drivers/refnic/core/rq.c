@@ -25,30 +25,39 @@ int refnic_rq_alloc(struct refnic_ring *ring, u32 depth, u32 max_sge)
 	return refnic_ring_alloc(ring, depth, struct_size_t(struct refnic_recv_wqe, sge, max_sge));
 }
 
+static int refnic_rq_append(struct ib_device *ibdev, struct refnic_ring *ring, u32 max_sge,
+			    const struct ib_recv_wr *wr)
+{
+	struct refnic_recv_wqe *wqe = refnic_ring_slot(ring, ring->tail);
+
+	if (wr->num_sge < 0 || wr->num_sge > max_sge)
+		return refnic_refuse(ibdev, "a receive with %d SGEs, but its queue takes %u",
+				     wr->num_sge, max_sge);
+	if (refnic_ring_count(ring) == ring->depth)
+		return -ENOMEM;
+
+	wqe->wr_id = wr->wr_id;
+	wqe->num_sge = wr->num_sge;
+	for (int i = 0; i < wr->num_sge; i++)
+		wqe->sge[i] = wr->sg_list[i];
+	ring->tail++;
+	return 0;
+}
+
 static int refnic_rq_post(struct ib_device *ibdev, struct refnic_ring *ring, u32 max_sge,
 			  const struct ib_recv_wr *wr, const struct ib_recv_wr **bad_wr)
 {
-	guard(spinlock_irqsave)(&ring->lock);
-	for (; wr; wr = wr->next) {
-		struct refnic_recv_wqe *wqe = refnic_ring_slot(ring, ring->tail);
+	unsigned long flags;
+	int err = 0;
 
-		if (wr->num_sge < 0 || wr->num_sge > max_sge) {
+	spin_lock_irqsave(&ring->lock, flags);
+	for (; wr && !err; wr = wr->next) {
+		err = refnic_rq_append(ibdev, ring, max_sge, wr);
+		if (err)
 			*bad_wr = wr;
-			return refnic_refuse(ibdev, "a receive with %d SGEs, but its queue takes %u",
-					     wr->num_sge, max_sge);
-		}
-		if (refnic_ring_count(ring) == ring->depth) {
-			*bad_wr = wr;
-			return -ENOMEM;
-		}
-
-		wqe->wr_id = wr->wr_id;
-		wqe->num_sge = wr->num_sge;
-		for (int i = 0; i < wr->num_sge; i++)
-			wqe->sge[i] = wr->sg_list[i];
-		ring->tail++;
 	}
-	return 0;
+	spin_unlock_irqrestore(&ring->lock, flags);
+	return err;
 }
 
 int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
@@ -71,47 +80,38 @@ int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	return err;
 }
 
-static bool refnic_rq_take(struct refnic_ring *ring, struct refnic_recv *recv)
+static void refnic_rq_take(struct refnic_ring *ring, struct refnic_recv *recv)
 {
-	const struct refnic_recv_wqe *wqe;
+	const struct refnic_recv_wqe *wqe = refnic_ring_slot(ring, ring->head++);
 
-	if (!refnic_ring_count(ring))
-		return false;
-
-	wqe = refnic_ring_slot(ring, ring->head++);
 	recv->claimed = true;
 	recv->wr_id = wqe->wr_id;
 	recv->num_sge = wqe->num_sge;
 	for (u32 i = 0; i < wqe->num_sge; i++)
 		recv->sge[i] = wqe->sge[i];
-	return true;
-}
-
-static bool refnic_srq_claim(struct refnic_srq *srq, struct refnic_qp *qp)
-{
-	guard(spinlock_irqsave)(&srq->ring.lock);
-	if (!refnic_rq_take(&srq->ring, &qp->recv))
-		return false;
-
-	if (refnic_ring_count(&srq->ring) < srq->limit) {
-		srq->limit = 0;
-		refnic_qp_raise(qp, IB_EVENT_SRQ_LIMIT_REACHED);
-	}
-	return true;
 }
 
 /* Gives the arriving message a receive request. Returns false if none is posted. */
 bool refnic_rq_claim(struct refnic_qp *qp)
 {
+	struct refnic_srq *srq = qp->ibqp.srq ? to_refnic_srq(qp->ibqp.srq) : NULL;
+	struct refnic_ring *ring = srq ? &srq->ring : &qp->rq;
+	unsigned long flags;
+
 	refnic_assert_engine(qp);
 
 	if (qp->recv.claimed)
 		return true;
-	if (qp->ibqp.srq)
-		return refnic_srq_claim(to_refnic_srq(qp->ibqp.srq), qp);
 
-	guard(spinlock_irqsave)(&qp->rq.lock);
-	return refnic_rq_take(&qp->rq, &qp->recv);
+	spin_lock_irqsave(&ring->lock, flags);
+	if (refnic_ring_count(ring))
+		refnic_rq_take(ring, &qp->recv);
+	if (srq && refnic_ring_count(ring) < srq->limit) {
+		srq->limit = 0;
+		refnic_qp_raise(qp, IB_EVENT_SRQ_LIMIT_REACHED);
+	}
+	spin_unlock_irqrestore(&ring->lock, flags);
+	return qp->recv.claimed;
 }
 EXPORT_SYMBOL_NS_GPL(refnic_rq_claim, REFNIC_INTERNAL);
 
@@ -157,8 +157,9 @@ void refnic_rq_reset(struct refnic_qp *qp)
 {
 	refnic_assert_engine(qp);
 
-	guard(spinlock_irqsave)(&qp->rq.lock);
+	spin_lock_irq(&qp->rq.lock);
 	qp->rq.head = qp->rq.tail;
+	spin_unlock_irq(&qp->rq.lock);
 	qp->recv.claimed = false;
 }
 
@@ -200,8 +201,9 @@ int refnic_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		return refnic_refuse(ibsrq->device, "a limit of %u on an SRQ of %u requests",
 				     attr->srq_limit, srq->ring.depth);
 
-	guard(spinlock_irqsave)(&srq->ring.lock);
+	spin_lock_irq(&srq->ring.lock);
 	srq->limit = attr->srq_limit;
+	spin_unlock_irq(&srq->ring.lock);
 	return 0;
 }
 
@@ -209,10 +211,11 @@ int refnic_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
 	struct refnic_srq *srq = to_refnic_srq(ibsrq);
 
-	guard(spinlock_irqsave)(&srq->ring.lock);
 	attr->max_wr = srq->ring.depth;
 	attr->max_sge = srq->max_sge;
+	spin_lock_irq(&srq->ring.lock);
 	attr->srq_limit = srq->limit;
+	spin_unlock_irq(&srq->ring.lock);
 	return 0;
 }
 

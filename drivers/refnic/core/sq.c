@@ -284,9 +284,10 @@ void refnic_sq_reset(struct refnic_qp *qp)
 
 	refnic_assert_engine(qp);
 
-	guard(spinlock_irqsave)(&sq->ring.lock);
+	spin_lock_irq(&sq->ring.lock);
 	sq->ring.head = sq->ring.tail;
 	sq->cursor = sq->ring.tail;
 	sq->started = sq->ring.tail;
 	sq->reads = 0;
+	spin_unlock_irq(&sq->ring.lock);
 }

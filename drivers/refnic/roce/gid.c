@@ -51,8 +51,9 @@ int roce_add_gid(const struct ib_gid_attr *attr, void **context)
 	*context = gid;
 
 	/* If two devices have the address, the connection manager takes the older too. */
-	guard(spinlock)(&roce_gids_lock);
+	spin_lock(&roce_gids_lock);
 	hlist_add_tail_rcu(&gid->node, roce_gid_bucket(&gid->addr));
+	spin_unlock(&roce_gids_lock);
 	return 0;
 }
 
@@ -60,8 +61,9 @@ int roce_del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct roce_gid *gid = *context;
 
-	guard(spinlock)(&roce_gids_lock);
+	spin_lock(&roce_gids_lock);
 	hlist_del_rcu(&gid->node);
+	spin_unlock(&roce_gids_lock);
 	kfree_rcu(gid, rcu);
 	return 0;
 }

@@ -75,8 +75,9 @@ static bool roce_qp_receive(struct roce_qp *qp)
 
 		/* A packet that this misses comes with a kick of its own. */
 		if (skb_queue_empty(&qp->rx_batch) && !skb_queue_empty_lockless(&qp->rx_queue)) {
-			guard(spinlock_irqsave)(&qp->rx_queue.lock);
+			spin_lock_bh(&qp->rx_queue.lock);
 			skb_queue_splice_init(&qp->rx_queue, &qp->rx_batch);
+			spin_unlock_bh(&qp->rx_queue.lock);
 		}
 
 		skb = __skb_dequeue(&qp->rx_batch);

@@ -220,10 +220,11 @@ static const char *roce_check_read_or_atomic(const struct roce_qp *qp,
 					     const struct roce_packet *pkt)
 {
 	bool atomic = pkt->traits & ROCE_ATOMIC;
+	int access = atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ;
 
 	if (pkt->payload_len)
 		return "a READ or an atomic has a payload";
-	if (!(qp->attr.qp_access_flags & (atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ)))
+	if (!(qp->attr.qp_access_flags & access))
 		return atomic ? "the QP does not allow atomics" : "the QP does not allow READs";
 	if (qp->resp.added - qp->resp.answered >= qp->attr.max_dest_rd_atomic)
 		return "more READs and atomics than max_dest_rd_atomic";
