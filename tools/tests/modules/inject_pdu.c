@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Test only: make an iSER target in this guest misbehave.
+ *
+ * The module stands in front of post_send of each software RDMA device, where
+ * DMA addresses are kernel pointers. Write the name of a fault to @fault. It
+ * hits the next SCSI Response that it fits, and then @fault reads "none".
+ */
+
+#include <linux/module.h>
+#include <rdma/ib_verbs.h>
+#include <scsi/iscsi_proto.h>
+#include <scsi/iser.h>
+
+enum fault {
+	FAULT_NONE,
+	FAULT_SHORT,		/* cut the PDU off inside its header */
+	FAULT_HELLO,		/* mark it as an iSER HelloReply */
+	FAULT_DATA_IN,		/* give it an opcode that iSER does not have */
+	FAULT_AHS,		/* announce an additional header */
+	FAULT_LENGTH,		/* announce data that is not there */
+	FAULT_ITT,		/* answer another task */
+	FAULT_WRONG_KEY,	/* invalidate the key of a later READ */
+	FAULT_KEEP_KEY,		/* invalidate nothing */
+	FAULT_SWALLOW,		/* send nothing */
+	FAULT_REUSE_KEY,	/* first write to the key of the last READ */
+};
+
+static const char *const fault_names[] = {
+	[FAULT_NONE]		= "none",
+	[FAULT_SHORT]		= "short",
+	[FAULT_HELLO]		= "hello",
+	[FAULT_DATA_IN]		= "data_in",
+	[FAULT_AHS]		= "ahs",
+	[FAULT_LENGTH]		= "length",
+	[FAULT_ITT]		= "itt",
+	[FAULT_WRONG_KEY]	= "wrong_key",
+	[FAULT_KEEP_KEY]	= "keep_key",
+	[FAULT_SWALLOW]		= "swallow",
+	[FAULT_REUSE_KEY]	= "reuse_key",
+};
+
+struct pdu {
+	struct iser_ctrl iser;
+	struct iscsi_hdr bhs;
+} __packed;
+
+struct tap {
+	int (*post_send)(struct ib_qp *qp, const struct ib_send_wr *wr,
+			 const struct ib_send_wr **bad);
+};
+
+static struct ib_client client;
+
+/* Guards the three below. */
+static DEFINE_SPINLOCK(lock);
+static enum fault fault;
+static struct pdu last_read;
+static bool last_read_answered;
+
+static int fault_set(const char *name, const struct kernel_param *kp)
+{
+	int index = sysfs_match_string(fault_names, name);
+
+	if (index < 0)
+		return index;
+
+	guard(spinlock_irqsave)(&lock);
+	fault = index;
+	return 0;
+}
+
+static int fault_get(char *buf, const struct kernel_param *kp)
+{
+	return sysfs_emit(buf, "%s\n", fault_names[READ_ONCE(fault)]);
+}
+
+module_param_call(fault, fault_set, fault_get, NULL, 0600);
+MODULE_PARM_DESC(fault, "What to do to the next SCSI Response");
+
+static void reuse_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+}
+
+static struct ib_cqe reuse_cqe = { .done = reuse_done };
+
+static struct pdu *pdu_of(const struct ib_send_wr *wr)
+{
+	if (wr->opcode != IB_WR_SEND && wr->opcode != IB_WR_SEND_WITH_INV)
+		return NULL;
+	if (!wr->num_sge || wr->sg_list->length < sizeof(struct pdu))
+		return NULL;
+	return ib_virt_dma_to_ptr(wr->sg_list->addr);
+}
+
+/* Notes what passes, and returns the fault that is due for this PDU. */
+static enum fault observe(const struct pdu *pdu, struct iser_ctrl *keys)
+{
+	u8 opcode = pdu->bhs.opcode & ISCSI_OPCODE_MASK;
+	enum fault due;
+
+	guard(spinlock_irqsave)(&lock);
+	if (opcode == ISCSI_OP_SCSI_CMD && pdu->iser.flags & ISER_RSV) {
+		last_read = *pdu;
+		last_read_answered = false;
+	}
+	if (opcode != ISCSI_OP_SCSI_CMD_RSP)
+		return FAULT_NONE;
+
+	last_read_answered |= pdu->bhs.itt == last_read.bhs.itt;
+	if (fault == FAULT_WRONG_KEY && last_read_answered)
+		return FAULT_NONE;
+
+	*keys = last_read.iser;
+	due = fault;
+	fault = FAULT_NONE;
+	return due;
+}
+
+static void damage(enum fault due, struct pdu *pdu, struct ib_rdma_wr *copy,
+		   const struct iser_ctrl *keys)
+{
+	switch (due) {
+	case FAULT_SHORT:
+		copy->wr.num_sge = 1;
+		copy->wr.sg_list->length = sizeof(*pdu) - 1;
+		break;
+	case FAULT_HELLO:
+		pdu->iser.flags = ISER_HELLORPLY;
+		break;
+	case FAULT_DATA_IN:
+		pdu->bhs.opcode = ISCSI_OP_SCSI_DATA_IN;
+		break;
+	case FAULT_AHS:
+		pdu->bhs.hlength = 1;
+		break;
+	case FAULT_LENGTH:
+		hton24(pdu->bhs.dlength, ntoh24(pdu->bhs.dlength) + 4);
+		break;
+	case FAULT_ITT:
+		pdu->bhs.itt = (__force itt_t)((__force u32)pdu->bhs.itt ^ 1);
+		break;
+	case FAULT_WRONG_KEY:
+		copy->wr.opcode = IB_WR_SEND_WITH_INV;
+		copy->wr.ex.invalidate_rkey = be32_to_cpu(keys->read_stag);
+		break;
+	case FAULT_KEEP_KEY:
+		copy->wr.opcode = IB_WR_SEND;
+		break;
+	case FAULT_SWALLOW:
+		/* An empty WRITE, so that the target still gets its completion. */
+		copy->wr.opcode = IB_WR_RDMA_WRITE;
+		copy->wr.num_sge = 0;
+		break;
+	default:
+		break;
+	}
+}
+
+static int post_faulty(const struct tap *tap, struct ib_qp *qp, const struct ib_send_wr *wr,
+		       enum fault due, const struct iser_ctrl *keys)
+{
+	struct ib_sge sge[2] = {};
+	struct ib_rdma_wr copy = { .wr = *wr };
+	struct ib_rdma_wr reuse = {
+		.wr = { .next = &copy.wr, .wr_cqe = &reuse_cqe, .opcode = IB_WR_RDMA_WRITE,
+			.sg_list = sge, .num_sge = 1 },
+		.remote_addr = be64_to_cpu(keys->read_va),
+		.rkey = be32_to_cpu(keys->read_stag),
+	};
+	const struct ib_send_wr *bad;
+
+	copy.wr.num_sge = min_t(int, wr->num_sge, ARRAY_SIZE(sge));
+	copy.wr.sg_list = memcpy(sge, wr->sg_list, copy.wr.num_sge * sizeof(*sge));
+	damage(due, pdu_of(wr), &copy, keys);
+	return tap->post_send(qp, due == FAULT_REUSE_KEY ? &reuse.wr : &copy.wr, &bad);
+}
+
+/* Posts the chain up to @wr, which is not its first. */
+static int post_before(const struct tap *tap, struct ib_qp *qp, const struct ib_send_wr *first,
+		       const struct ib_send_wr *wr)
+{
+	struct ib_send_wr *last = (struct ib_send_wr *)first;
+	const struct ib_send_wr *bad;
+	int err;
+
+	while (last->next != wr)
+		last = last->next;
+	last->next = NULL;
+	err = tap->post_send(qp, first, &bad);
+	last->next = (struct ib_send_wr *)wr;
+	return err;
+}
+
+static int tap_post_send(struct ib_qp *qp, const struct ib_send_wr *first,
+			 const struct ib_send_wr **bad)
+{
+	const struct tap *tap = ib_get_client_data(qp->device, &client);
+	const struct ib_send_wr *wr;
+	struct iser_ctrl keys;
+
+	for (wr = first; wr && qp->qp_type == IB_QPT_RC; wr = wr->next) {
+		enum fault due = pdu_of(wr) ? observe(pdu_of(wr), &keys) : FAULT_NONE;
+
+		if (due == FAULT_NONE)
+			continue;
+
+		*bad = first;
+		return (wr == first ? 0 : post_before(tap, qp, first, wr)) ?:
+		       post_faulty(tap, qp, wr, due, &keys);
+	}
+	return tap->post_send(qp, first, bad);
+}
+
+static int tap_add(struct ib_device *device)
+{
+	struct tap *tap;
+
+	if (!ib_uses_virt_dma(device))
+		return -EOPNOTSUPP;
+
+	tap = kmalloc(sizeof(*tap), GFP_KERNEL);
+	if (!tap)
+		return -ENOMEM;
+
+	tap->post_send = device->ops.post_send;
+	ib_set_client_data(device, &client, tap);
+	/* Whoever sees the new operation finds the tap. */
+	smp_store_release(&device->ops.post_send, tap_post_send);
+	return 0;
+}
+
+static void tap_remove(struct ib_device *device, void *data)
+{
+	struct tap *tap = data;
+
+	WRITE_ONCE(device->ops.post_send, tap->post_send);
+	/* A post does not sleep, and the kernels of the rig do not preempt it. */
+	synchronize_rcu();
+	kfree(tap);
+}
+
+static struct ib_client client = {
+	.name = KBUILD_MODNAME,
+	.add = tap_add,
+	.remove = tap_remove,
+};
+
+module_driver(client, ib_register_client, ib_unregister_client);
+
+MODULE_DESCRIPTION("Test only: make an iSER target misbehave");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# siser's sessions with ib_isert.
+
+. tools/tests/session/lib.sh
+
+set_up_sessions ib_isert
+session_cases

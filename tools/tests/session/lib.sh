@@ -1,0 +1,289 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# What siser must do with any target. ib_isert.sh and sisert.sh run the same cases.
+
+PARAMETERS=/sys/module/siser/parameters
+FAULT=/sys/module/inject_pdu/parameters/fault
+PLAIN_IQN=iqn.2026-12.org.example:plain
+CHAP_IQN=iqn.2026-12.org.example:chap
+MUTUAL_IQN=iqn.2026-12.org.example:mutual
+NO_PINGS=('node.conn[0].timeo.noop_out_'{interval,timeout}'=0')
+CONNECTED='siser: [0-9.:]+: connected through'
+
+# A case that failed may have left its sessions, or a fault that never hit.
+session_case() {
+	logout_all
+	! loaded inject_pdu || put $FAULT none
+	test_case "$@"
+}
+
+# session_attribute NAME, of the only session
+session_attribute() {
+	local files=(/sys/class/iscsi_session/*/"$1")
+
+	echo "$(<"${files[0]}")"
+}
+
+# session_counter NAME, such as dataout_pdus
+session_counter() {
+	[[ $(iscsiadm -m session --stats) =~ $1:\ ([0-9]+) ]] || fail "no counter $1"
+	echo "${BASH_REMATCH[1]}"
+}
+
+# generic_device DISK: unlike the disk, it takes short timeouts and never retries.
+generic_device() {
+	local nodes=(/sys/block/"${1##*/}"/device/scsi_generic/*)
+
+	echo "/dev/${nodes[0]##*/}"
+}
+
+# read_block DISK SECONDS
+read_block() {
+	sg_raw -t "$2" -r 512 -o /tmp/block "$(generic_device "$1")" 28 00 00 00 00 00 00 00 01 00
+}
+
+# Logs in to the main target. Afterwards sd sends no command that could draw a fault.
+login_and_settle() {
+	dmesg --clear
+	login "$@"
+	wait_for logged '(Attached SCSI disk.*){3}'
+}
+
+assert_undisturbed() {
+	assert not logged 'connection failed|conn error'
+}
+
+# writes_beyond DISK COUNT: has the disk completed more writes than that?
+writes_beyond() {
+	local fields
+
+	read -r -a fields <"/sys/block/${1##*/}/stat"
+	((fields[4] > $2))
+}
+
+# under_io DISK COMMAND...: runs the command while passes of fio write and verify.
+under_io() {
+	local disk=$1 load
+
+	rm -f /tmp/enough
+	while :; do
+		fio_verify "$disk" --rw=write --bsrange=512-16k --size=1m --iodepth=16 \
+			--iodepth_batch_submit=8 --iodepth_batch_complete_min=8 --verify_backlog=64
+		[[ ! -e /tmp/enough ]] || break
+	done &
+	load=$!
+	wait_for writes_beyond "$disk" 0
+	attempt "${@:2}"
+	: >/tmp/enough
+	wait $load || fail 'the I/O failed'
+	((!STATUS))
+}
+
+# The target writes to the key of the last READ, which must end the connection.
+assert_key_is_dead() {
+	assert_undisturbed
+	put $FAULT reuse_key
+	attempt sg_turs "$1"
+	assert reads $FAULT none
+	wait_for logged "connection failed: QP access error.*$CONNECTED"
+}
+
+# Six names of 200 characters make a Text response that needs the long buffer.
+discovers() {
+	local names=() found name i
+
+	for i in 1 2 3 4 5 6; do
+		printf -v name 'iqn.2026-12.org.example:%0176d' $i
+		make_target iqn="$name"
+		names+=("$name")
+	done
+	found=$(discover)
+	for name in "${names[@]}" "$TARGET_IQN"; do
+		assert_match "$found" "$PORTAL,1 $name" 'the list of targets'
+	done
+	for name in "${names[@]}"; do
+		remove_target "$name"
+	done
+	assert not has_sessions
+	assert not logged "$CONNECTED"
+}
+
+# chap_login IQN PASSWORD [PASSWORD_IN]
+chap_login() {
+	local auth=(authmethod=CHAP username=host password="$2")
+
+	(($# < 3)) || auth+=(username_in=disk password_in="$3")
+	login iqn="$1" "${auth[@]/#/node.session.auth.}"
+}
+
+chap_admits() {
+	chap_login "$@"
+	read_block "$(find_disk 0 "$1")" 60
+}
+
+# chap_refuses STATUS LOGIN_ARGUMENT...: iscsiadm says 24 if we are refused, 19 if it refuses.
+chap_refuses() {
+	attempt chap_login "${@:2}"
+	assert_eq $STATUS "$1" 'the status of iscsiadm'
+	assert not has_sessions
+}
+
+# carries_unsolicited ImmediateData InitialR2T
+carries_unsolicited() {
+	local -A bit=([No]=0 [Yes]=1)
+
+	login iqn=$PLAIN_IQN node.session.iscsi.{ImmediateData="$1",InitialR2T="$2"}
+	assert_eq "$(session_attribute immediate_data)" "${bit[$1]}" ImmediateData
+	assert_eq "$(session_attribute initial_r2t)" "${bit[$2]}" InitialR2T
+	# Either side of one PDU, of the first burst, and of both together.
+	fio_verify "$(find_disk 0 $PLAIN_IQN)" --size=1m --iodepth=32 \
+		--bssplit=512/15:8k/15:8704/15:32k/15:64k/15:66048/15:256k/10
+	assert_eq $(($(session_counter dataout_pdus) == 0)) "${bit[$2]}" 'the absence of Data-Out'
+	assert_undisturbed
+}
+
+carries_many_luns() {
+	local disks
+
+	login
+	login iqn=$PLAIN_IQN
+	disks=("$(find_disk 0)" "$(find_disk 1)" "$(find_disk 0 $PLAIN_IQN)")
+	assert reads "/sys/block/${disks[0]##*/}/integrity/format" T10-DIF-TYPE1-CRC
+	assert reads "/sys/block/${disks[1]##*/}/integrity/format" T10-DIF-TYPE3-CRC
+	assert reads "/sys/block/${disks[2]##*/}/integrity/format" none
+	fio_verify "${disks[0]}:${disks[1]}:${disks[2]}" --bsrange=4k-64k --size=1536k --iodepth=48
+	assert_logged "$CONNECTED rdma1, protection offloaded.*$CONNECTED rdma1, protection offloaded"
+
+	logout_all $PLAIN_IQN
+	read_block "${disks[0]}" 60
+	assert_undisturbed
+}
+
+# The disk behind LUN 2 is made to answer later than the command times out.
+aborts() {
+	local delay=/sys/bus/pseudo/drivers/scsi_debug/delay disk
+
+	login_and_settle "${NO_PINGS[@]}" node.session.err_timeo.abort_timeout=120
+	disk=$(find_disk 2)
+	put $delay 1250
+	assert_fails read_block "$disk" 1
+	put $delay 0
+	assert_eq "$(session_counter tmfrsp_pdus)" 1 'the number of task management responses'
+	assert_key_is_dead "$disk"
+}
+
+# The target has finished the command and knows of none to abort, so a reset follows.
+resets_after_lost_response() {
+	local disk
+
+	login_and_settle "${NO_PINGS[@]}"
+	disk=$(find_disk)
+	put $FAULT swallow
+	assert_fails read_block "$disk" 1
+	assert test "$(session_counter tmfrsp_pdus)" -ge 1
+	assert_key_is_dead "$disk"
+}
+
+resets_under_io() {
+	local disk
+
+	login_and_settle node.session.err_timeo.lu_reset_timeout=120
+	disk=$(find_disk)
+	under_io "$disk" sg_reset --device --no-esc "$disk"
+	assert_eq "$(session_counter tmfrsp_pdus)" 1 'the number of task management responses'
+	assert_undisturbed
+}
+
+# twice FIRST_PDU SECOND_PDU: a second ping follows only if the first was answered.
+twice() {
+	put $PARAMETERS/debug_level 2
+	attempt wait_for logged "$1.*$2.*$1.*$2"
+	put $PARAMETERS/debug_level 0
+	((!STATUS))
+	assert_undisturbed
+}
+
+pings() {
+	login_and_settle 'node.conn[0].timeo.noop_out_interval=1'
+	twice 'sent opcode 0x00,' 'got opcode 0x20,'
+}
+
+logs_out() {
+	local idle
+
+	idle=$(rdma resource show rdma1)
+	login
+	assert test "$(rdma resource show rdma1)" != "$idle"
+	logout_all
+	assert not has_sessions
+	assert_eq "$(rdma resource show rdma1)" "$idle" 'the count of RDMA objects'
+	assert_eq "$(echo /sys/class/iscsi_endpoint/*)" '' 'the endpoints'
+	assert_undisturbed
+}
+
+bounce_target() {
+	put "$LIO/iscsi/$TARGET_IQN/tpgt_1/enable" 0
+	wait_for logged 'connection failed'
+	put "$LIO/iscsi/$TARGET_IQN/tpgt_1/enable" 1
+	wait_for logged "connection failed.*$CONNECTED"
+}
+
+reconnects() {
+	login_and_settle
+	under_io "$(find_disk)" bounce_target
+}
+
+# iblock on scsi_debug, whose delay can be changed while it is in use
+make_slow_backstore() {
+	local dir=$LIO/core/iblock_0/$1 disks
+
+	modprobe -a target_core_iblock sd_mod
+	modprobe scsi_debug delay=0
+	wait_for logged 'Attached SCSI disk'
+	disks=(/sys/bus/pseudo/drivers/scsi_debug/adapter0/host*/target*/*/block/*)
+	mkdir -p "$dir"
+	put "$dir/control" "udev_path=/dev/${disks[0]##*/}"
+	put "$dir/enable" 1
+}
+
+# set_up_sessions TARGET_MODULE
+set_up_sessions() {
+	make_fabric refnic_roce
+	load_target "$1"
+	load_initiator siser
+	modprobe -a sg inject_pdu
+	make_backstore type1 mib=8 pi_prot_type=1
+	make_backstore type3 mib=8 block_size=4096 pi_prot_type=3
+	make_backstore plain mib=8
+	make_slow_backstore slow
+	make_target t10_pi=1 DefaultTime2Wait=0 type1 type3 slow
+	make_target iqn=$PLAIN_IQN InitialR2T=No plain
+	assert_target "$1"
+}
+
+session_cases() {
+	local immediate r2t
+
+	make_target iqn=$CHAP_IQN userid=host password=host-secret plain
+	make_target iqn=$MUTUAL_IQN userid=host password=host-secret \
+		userid_mutual=disk password_mutual=disk-secret plain
+
+	session_case 'discovery' discovers
+	session_case 'CHAP' chap_admits $CHAP_IQN host-secret
+	session_case 'CHAP, wrong secret' chap_refuses 24 $CHAP_IQN wrong-secret
+	session_case 'mutual CHAP' chap_admits $MUTUAL_IQN host-secret disk-secret
+	session_case 'mutual CHAP, wrong target' chap_refuses 19 $MUTUAL_IQN host-secret other-secret
+	for immediate in Yes No; do
+		for r2t in Yes No; do
+			session_case "ImmediateData=$immediate InitialR2T=$r2t" \
+				carries_unsolicited $immediate $r2t
+		done
+	done
+	session_case 'several LUNs and sessions' carries_many_luns
+	session_case 'an abort kills the key' aborts
+	session_case 'error handling kills the key of a lost response' resets_after_lost_response
+	session_case 'LUN reset under I/O' resets_under_io
+	session_case 'the initiator pings' pings
+	session_case 'logout frees everything, quietly' logs_out
+	session_case 'reconnection under I/O' reconnects
+}
