@@ -83,6 +83,11 @@ static struct dst_entry *roce_route_ipv6(const struct roce_path *path, __be16 sp
 
 	if (IS_ERR(dst))
 		return NULL;
+	/* With a source address, IPv6 takes the netdev only as a preference. */
+	if (dst->dev != netdev && !(dst->dev->flags & IFF_LOOPBACK)) {
+		dst_release(dst);
+		return NULL;
+	}
 	if (cache)
 		dst_cache_set_ip6(cache, dst, &flow.saddr);
 	return dst;

@@ -17,7 +17,7 @@
  */
 #define ROCE_TX_BUDGET		32
 #define ROCE_RX_BUDGET		64
-/* Packets that may wait for an engine. More are dropped. */
+/* Packets that may wait behind the batch that an engine has taken. More are dropped. */
 #define ROCE_RX_QUEUE_LIMIT	1024
 
 struct roce_dev {

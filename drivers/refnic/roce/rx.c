@@ -3,9 +3,9 @@
  * From the IP stack to a QP's queue.
  *
  * rdma_rxe binds UDP port 4791 for the whole host as soon as it loads, so we
- * use no socket. The last netfilter hook before UDP takes the packets that are
- * for one of our GIDs, after the firewall has seen them, and leaves all others
- * alone. A hook is also given a GSO train whole, where a tunnel socket is not.
+ * use no socket. A netfilter hook between the firewall and UDP takes the packets
+ * that are for one of our GIDs, and leaves all others alone. A hook is also
+ * given a GSO train whole, where a tunnel socket is not.
  */
 
 #include <linux/netfilter.h>
@@ -14,8 +14,13 @@
 #include <linux/unaligned.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
+#include <net/xfrm.h>
 
 #include "roce.h"
+
+/* A WRITE with immediate data has the longest headers that come with a payload. */
+#define ROCE_MAX_UDP_LEN (sizeof(struct udphdr) + sizeof(struct roce_bth) + \
+			  sizeof(struct roce_reth) + sizeof(__be32) + SZ_4K + ROCE_ICRC_SIZE)
 
 static void roce_rx_addresses(const struct sk_buff *skb, struct in6_addr *saddr,
 			      struct in6_addr *daddr)
@@ -48,10 +53,14 @@ static const char *roce_rx_check(struct roce_dev *dev, struct sk_buff *skb)
 	const struct roce_bth *bth;
 	unsigned int size;
 
+	/* UDP would have checked this, and we come before it. */
+	if (roce_skb_ipv4(skb) ? !xfrm4_policy_check(NULL, XFRM_POLICY_IN, skb) :
+				 !xfrm6_policy_check(NULL, XFRM_POLICY_IN, skb))
+		return "the IPsec policy forbids it";
 	if (roce_skb_ipv4(skb) && ip_hdrlen(skb) != sizeof(struct iphdr))
 		return "it has IP options";
 	if (udp_len < sizeof(struct udphdr) + sizeof(*bth) + ROCE_ICRC_SIZE || udp_len % 4 ||
-	    udp_len != ntohs(udp_hdr(skb)->len))
+	    udp_len > ROCE_MAX_UDP_LEN || udp_len != ntohs(udp_hdr(skb)->len))
 		return "its length is wrong";
 	if (skb_linearize(skb))
 		return "out of memory";
@@ -72,7 +81,7 @@ static const char *roce_rx_check(struct roce_dev *dev, struct sk_buff *skb)
 }
 
 /* The engine runs after this softirq, and so takes all of its packets as one batch. */
-static const char *roce_rx_enqueue(struct roce_dev *dev, struct sk_buff *skb)
+static const char *roce_rx_enqueue(struct roce_dev *dev, struct sk_buff *skb, u16 vlan_id)
 {
 	u32 qpn = be32_to_cpu(roce_skb_bth(skb)->qpn) & ROCE_24_BITS;
 	struct refnic_qp *qp = refnic_qp_find(&dev->base, qpn);
@@ -84,10 +93,13 @@ static const char *roce_rx_enqueue(struct roce_dev *dev, struct sk_buff *skb)
 	if (skb_queue_len_lockless(queue) >= ROCE_RX_QUEUE_LIMIT)
 		return "the QP's queue is full";
 
-	/* A queued packet must not keep anything of the stack alive. */
+	/* The route, and a socket that early demux found, are borrowed under RCU. */
+	skb_orphan(skb);
 	skb_dst_drop(skb);
+	skb_ext_reset(skb);
 	nf_reset_ct(skb);
 	skb->dev = NULL;
+	roce_skb_cb(skb)->vlan_id = vlan_id;
 	skb_queue_tail(queue, skb);
 	refnic_engine_kick(qp);
 	return NULL;
@@ -112,8 +124,7 @@ static unsigned int roce_rx_udp(struct sk_buff *skb, const struct net_device *in
 		return NF_ACCEPT;
 
 	skb_set_transport_header(skb, offset);
-	roce_skb_cb(skb)->vlan_id = vlan_id;
-	why = roce_rx_check(dev, skb) ?: roce_rx_enqueue(dev, skb);
+	why = roce_rx_check(dev, skb) ?: roce_rx_enqueue(dev, skb, vlan_id);
 	if (why) {
 		roce_drop(&dev->base.ibdev, why);
 		kfree_skb(skb);
