@@ -84,7 +84,8 @@ struct refnic_mr {
 	 */
 	struct refnic_mapping active;
 	struct refnic_mapping staged;
-	bool staged_is_new;
+	u32 active_serial;
+	u32 staged_serial;		/* counts mappings; posters read it */
 };
 
 static inline struct refnic_cq *to_refnic_cq(struct ib_cq *ibcq)

@@ -41,6 +41,7 @@ const char *refnic_fault_text(enum refnic_fault fault)
 		[REFNIC_FAULT_LENGTH] = "the message is longer than its buffer",
 		[REFNIC_FAULT_STILL_VALID] = "the MR's earlier key is still valid",
 		[REFNIC_FAULT_PERMANENT] = "a DMA key cannot be registered or invalidated",
+		[REFNIC_FAULT_REMAPPED] = "the MR was mapped again before its registration ran",
 		[REFNIC_FAULT_GEOMETRY] = "the mapping does not fit the registration",
 	};
 
@@ -122,10 +123,12 @@ static enum refnic_fault refnic_key_activate(struct refnic_mr *mr,
 
 	if (mr->state != REFNIC_MR_INVALID)
 		return mr->state == REFNIC_MR_VALID ? REFNIC_FAULT_STILL_VALID : REFNIC_FAULT_KEY;
+	if (wqe->reg.mapping != mr->staged_serial)
+		return REFNIC_FAULT_REMAPPED;
 
-	if (mr->staged_is_new)
+	if (mr->active_serial != mr->staged_serial)
 		swap(mr->active, mr->staged);
-	mr->staged_is_new = false;
+	mr->active_serial = mr->staged_serial;
 
 	if (rdma_pi_init(&mr->stream, integrity ? wqe->sig_attrs : NULL, map->vec,
 			 map->data_count, map->vec + map->data_count, map->meta_count))
@@ -220,13 +223,19 @@ static enum refnic_fault refnic_key_check(const struct refnic_mr *mr,
 	return REFNIC_OK;
 }
 
-/* A DMA key reaches all of memory, but a wild address must not fault the kernel. */
+/* virt_addr_valid() alone also accepts the mapping of the kernel's image. */
+static bool refnic_in_linear_map(const void *addr)
+{
+	return virt_addr_valid(addr) && __va(__pa(addr)) == addr;
+}
+
+/* A DMA key reaches all of memory, so all that can be refused is what is none. */
 static enum refnic_fault refnic_copy_dma(u64 addr, const struct refnic_copy *copy)
 {
 	void *mem = ib_virt_dma_to_ptr(addr + copy->offset);
 
 	for (size_t at = 0; at < copy->len; at += PAGE_SIZE - offset_in_page(mem + at))
-		if (!virt_addr_valid(mem + at))
+		if (!refnic_in_linear_map(mem + at))
 			return REFNIC_FAULT_BOUNDS;
 
 	if (copy->to)

@@ -9,6 +9,8 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/if_arp.h>
+#include <linux/if_vlan.h>
 #include <linux/module.h>
 #include <linux/netdevice.h>
 
@@ -55,6 +57,7 @@ static void refnic_link_queue_removal(struct refnic_dev *dev)
 static void refnic_dealloc_driver(struct ib_device *ibdev)
 {
 	spin_lock(&refnic_links_lock);
+	to_refnic_dev(ibdev)->unregistered = true;
 	refnic_link_queue_removal(to_refnic_dev(ibdev));
 	spin_unlock(&refnic_links_lock);
 }
@@ -70,7 +73,7 @@ static bool refnic_guid_taken(__be64 guid)
 	lockdep_assert_held(&refnic_links_lock);
 
 	list_for_each_entry(dev, &refnic_links, link)
-		if (!dev->removing && dev->ibdev.node_guid == guid)
+		if (!dev->unregistered && dev->ibdev.node_guid == guid)
 			return true;
 	return false;
 }
@@ -78,7 +81,7 @@ static bool refnic_guid_taken(__be64 guid)
 /*
  * Consumers tell devices apart by GUID, and the EUI-64 of the MAC address is
  * what rxe and siw use. Ours has the transport's tag in the middle, and a
- * serial number for netdevs that share an address, as VLANs do.
+ * serial number for netdevs that share an address, as those of a bond do.
  */
 static int refnic_link_choose_guid(struct refnic_dev *dev)
 {
@@ -123,10 +126,42 @@ static int refnic_link_enlist(struct refnic_dev *dev)
 
 	spin_lock(&refnic_links_lock);
 	err = refnic_link_check_unique(dev) ?: refnic_link_choose_guid(dev);
-	dev->port_active = refnic_netdev_active(dev->netdev);
 	list_add_tail(&dev->link, &refnic_links);
 	spin_unlock(&refnic_links_lock);
 	return err;
+}
+
+static void refnic_link_report_port(struct refnic_dev *dev, bool always)
+{
+	bool active = refnic_netdev_active(dev->netdev);
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.element.port_num = REFNIC_PORT,
+		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+	};
+
+	lockdep_assert_held(&refnic_links_lock);
+
+	if ((active == dev->port_active && !always) || !ib_device_try_get(&dev->ibdev))
+		return;
+	dev->port_active = active;
+	ib_dispatch_event(&event);
+	ib_device_put(&dev->ibdev);
+}
+
+/* ib_core would give such a device no GIDs, or the connection manager would not choose it. */
+static int refnic_link_check_netdev(const struct net_device *netdev)
+{
+	if (netdev->type != ARPHRD_ETHER) {
+		pr_notice("%s is not an Ethernet device\n", netdev_name(netdev));
+		return -EOPNOTSUPP;
+	}
+	if (is_vlan_dev(netdev)) {
+		pr_notice("%s is a VLAN: add the link to %s, which serves its VLANs too\n",
+			  netdev_name(netdev), netdev_name(vlan_dev_real_dev(netdev)));
+		return -EOPNOTSUPP;
+	}
+	return 0;
 }
 
 /* Takes over @dev, fresh from ib_alloc_device(), whether it succeeds or not. */
@@ -136,7 +171,7 @@ int refnic_link_add(struct refnic_dev *dev, const struct refnic_transport *trans
 	struct ib_device *ibdev = &dev->ibdev;
 	int err;
 
-	err = refnic_keys_init(dev);
+	err = refnic_link_check_netdev(netdev) ?: refnic_keys_init(dev);
 	if (err) {
 		ib_dealloc_device(ibdev);
 		return err;
@@ -156,29 +191,18 @@ int refnic_link_add(struct refnic_dev *dev, const struct refnic_transport *trans
 	err = refnic_link_enlist(dev) ?:
 	      ib_device_set_netdev(ibdev, netdev, REFNIC_PORT) ?:
 	      ib_register_device(ibdev, name, NULL);
-	if (err)
+	if (err) {
 		ib_dealloc_device(ibdev);
-	return err;
+		return err;
+	}
+
+	/* ib_core has cached a state, and a change since then could not be reported. */
+	spin_lock(&refnic_links_lock);
+	refnic_link_report_port(dev, true);
+	spin_unlock(&refnic_links_lock);
+	return 0;
 }
 EXPORT_SYMBOL_NS_GPL(refnic_link_add, REFNIC_INTERNAL);
-
-static void refnic_link_report_port(struct refnic_dev *dev)
-{
-	bool active = refnic_netdev_active(dev->netdev);
-	struct ib_event event = {
-		.device = &dev->ibdev,
-		.element.port_num = REFNIC_PORT,
-		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
-	};
-
-	lockdep_assert_held(&refnic_links_lock);
-
-	if (active == dev->port_active || !ib_device_try_get(&dev->ibdev))
-		return;
-	dev->port_active = active;
-	ib_dispatch_event(&event);
-	ib_device_put(&dev->ibdev);
-}
 
 static int refnic_netdev_event(struct notifier_block *nb, unsigned long event, void *info)
 {
@@ -192,7 +216,7 @@ static int refnic_netdev_event(struct notifier_block *nb, unsigned long event, v
 		if (event == NETDEV_UNREGISTER)
 			refnic_link_queue_removal(dev);
 		else
-			refnic_link_report_port(dev);
+			refnic_link_report_port(dev, false);
 	}
 	spin_unlock(&refnic_links_lock);
 	return NOTIFY_DONE;

@@ -120,7 +120,7 @@ static void refnic_mr_restage(struct refnic_mr *mr)
 	lockdep_assert_held(&mr->lock);
 
 	mr->staged = (struct refnic_mapping) { .vec = mr->staged.vec };
-	mr->staged_is_new = true;
+	WRITE_ONCE(mr->staged_serial, mr->staged_serial + 1);
 }
 
 static int refnic_mr_add_page(struct ib_mr *ibmr, u64 addr)

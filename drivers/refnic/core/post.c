@@ -124,6 +124,7 @@ static int refnic_copy_registration(struct refnic_qp *qp, struct refnic_send_wqe
 	}
 
 	wqe->reg.mr_index = to_refnic_mr(mr)->index;
+	wqe->reg.mapping = READ_ONCE(to_refnic_mr(mr)->staged_serial);
 	wqe->reg.key = wr->key;
 	wqe->reg.access = wr->access;
 	wqe->reg.iova = mr->iova;

@@ -85,6 +85,7 @@ struct refnic_dev {
 	/* Under refnic_links_lock. */
 	struct list_head link;
 	bool removing;
+	bool unregistered;
 	bool port_active;
 };
 
@@ -130,6 +131,7 @@ struct refnic_send_wqe {
 			u64 iova;
 			u64 length;
 			u32 mr_index;
+			u32 mapping;
 			u32 key;
 			int access;
 		} reg;
@@ -194,6 +196,7 @@ enum refnic_fault {
 	REFNIC_FAULT_LENGTH,
 	REFNIC_FAULT_STILL_VALID,
 	REFNIC_FAULT_PERMANENT,
+	REFNIC_FAULT_REMAPPED,
 	REFNIC_FAULT_GEOMETRY,
 };
 
