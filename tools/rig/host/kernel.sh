@@ -77,7 +77,7 @@ build_kernel() {
 	(cd "$dir" && "$KERNEL_SOURCE/scripts/kconfig/merge_config.sh" -m .config "${fragments[@]}")
 	"${make[@]}" olddefconfig
 	"${make[@]}" bzImage modules
-	rm -rf "$dir/boot"
+	rm -rf "${dir:?}/boot"
 	"${make[@]}" INSTALL_MOD_PATH="$dir/boot" modules_install
 	cp "$dir/arch/x86/boot/bzImage" "$dir/boot/vmlinuz"
 }

@@ -13,15 +13,22 @@ prepare_linter() {
 	esac
 }
 
-# CamelCase is the kernel's own here: struct Scsi_Host, and all of LIO's parameters.
+# Away from a .git, checkpatch learns the kernel's own CamelCase names from --root,
+# and keeps the list where it runs.
 lint_checkpatch() {
+	local dir=$WORK/checkpatch
+
+	mkdir -p "$dir"
+	ln -sf -t "$dir" "$PWD"/*
 	sources -name '*.[ch]' -o -name 'Kconfig*' |
-		xargs -0 "$KERNEL_SOURCE/scripts/checkpatch.pl" --strict --no-tree --terse \
-			--no-summary --show-types --ignore CAMELCASE --file
+		env -C "$dir" xargs -0 "$KERNEL_SOURCE/scripts/checkpatch.pl" --strict --terse \
+			--no-summary --show-types --root="$KERNEL_SOURCE" --file
 }
 
+# The parts of the rig share variables, so they are checked as the rig sources them.
 lint_shellcheck() {
-	sources -name '*.sh' -o -perm -u+x | xargs -0 shellcheck --format=gcc
+	sources ! -path './tools/rig/host/*' \( -name '*.sh' -o -perm -u+x \) |
+		xargs -0 shellcheck --check-sourced --format=gcc
 }
 
 # Warnings are errors here, so a file that has one is compiled again next time.

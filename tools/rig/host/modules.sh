@@ -30,11 +30,11 @@ link_sources() {
 
 # kbuild DIR ARGUMENT...: builds in DIR. Messages name the checkout's files.
 kbuild() {
-	local dir=$1 extra=()
+	local dir=$1
 
 	link_sources "$dir"
-	[[ ! -f tools/tests/modules/Kbuild ]] || extra=(CONFIG_REFNIC_TEST_MODULES=m)
-	make -s -C "$KERNEL_BUILD" M="$dir" -j"$(nproc)" "${extra[@]}" "${@:2}" modules 2>&1 |
+	make -s -C "$KERNEL_BUILD" M="$dir" -j"$(nproc)" CONFIG_REFNIC_TEST_MODULES=m \
+		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules 2>&1 |
 		sed -u "s|$dir/||g"
 }
 

@@ -33,7 +33,7 @@ as_root() {
 install_packages() {
 	say "installing $*"
 	as_root apt-get -qq update >&2 || say "some package lists are out of date"
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -y \
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o Dpkg::Use-Pty=0 \
 		-o DPkg::Lock::Timeout=300 --no-install-recommends install "$@" >&2
 }
 

@@ -131,9 +131,9 @@ run_pair() {
 	rm -rf "$sockets"
 }
 
-# run_guests DIR MODE: a guest that ends in order leaves its status in DIR/status.
+# run_guests DIR MODE: follows need_snapshot. A guest that ends in order leaves
+# its status in DIR/status.
 run_guests() {
-	need_snapshot
 	if ((GUEST[peer])); then
 		run_pair "$1" "$2"
 	else

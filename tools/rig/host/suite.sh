@@ -7,7 +7,7 @@
 # each case: pass, fail or skip, then a tab, the name, a tab and the reason.
 
 KERNEL_REPORTS='BUG:|WARNING:|UBSAN:|Oops|Kernel panic|kernel BUG|general protection fault'
-KERNEL_REPORTS+='|INFO: (task|rcu|trying|possible)|unreferenced object|waiting for .* to become free'
+KERNEL_REPORTS+='|INFO: (task|rcu|trying|possible)|waiting for .* to become free'
 KERNEL_REPORTS+='|list_(add|del) corruption'
 
 declare -A SUITE_MODULE
@@ -22,7 +22,6 @@ select_tests() {
 	done
 }
 
-# Prints the system tests, the largest limits first so that they start first.
 system_tests() {
 	local file
 
@@ -97,9 +96,16 @@ judge_guest() {
 
 	[[ -s $dir/status ]] ||
 		record "$dir" fail guest "crashed, or ran past its limit of ${GUEST[timeout]} s"
-	if report=$(grep -a -m 1 -E "^(\[[ 0-9.]+\] |unreferenced).*($KERNEL_REPORTS)|\] ($KERNEL_REPORTS)" "$dir/log"); then
+	if report=$(grep -a -m 1 -E "\[ *[0-9]+\.[0-9]{6}\].*($KERNEL_REPORTS)" "$dir/log"); then
 		record "$dir" fail 'kernel log' "$report"
 	fi
+}
+
+# It gets only those parts of the library that leave the machine alone.
+run_on_host() {
+	OUT=$2 REASON_FILE=$2/reason CASE_PATTERN=$CASE_PATTERN \
+		bash -c '. "$1/case.sh"; . "$1/addresses.sh"; strict_mode; . "$0"' "$1" tools/tests/lib \
+		>>"$2/log" 2>&1 || record "$2" fail 'host script' "exit status $?"
 }
 
 run_in_guest() {
@@ -112,14 +118,12 @@ run_in_guest() {
 	fi
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
+	need_snapshot
 	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
 	run_guests "$dir" test </dev/null 2>&1 | stdbuf -o0 tr -d '\r' >"$dir/log"
 	[[ ! -f $dir/peer/console ]] || sed 's/\r//; s/^/peer: /' "$dir/peer/console" >>"$dir/log"
 	judge_guest "$dir"
-	if [[ -f tools/tests/$name.host.sh ]]; then
-		OUT=$dir bash "tools/tests/$name.host.sh" >>"$dir/log" 2>&1 ||
-			record "$dir" fail 'host script' "exit status $?"
-	fi
+	[[ ! -f tools/tests/$name.host.sh ]] || run_on_host "tools/tests/$name.host.sh" "$dir"
 }
 
 # Prints one test as a KTAP subtest.

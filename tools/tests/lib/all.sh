@@ -4,11 +4,12 @@
 
 shopt -s nullglob inherit_errexit
 
-. /src/tools/tests/lib/case.sh
-. /src/tools/tests/lib/net.sh
-. /src/tools/tests/lib/peer.sh
-. /src/tools/tests/lib/target.sh
-. /src/tools/tests/lib/initiator.sh
-. /src/tools/tests/lib/teardown.sh
+. tools/tests/lib/addresses.sh
+. tools/tests/lib/case.sh
+. tools/tests/lib/net.sh
+. tools/tests/lib/peer.sh
+. tools/tests/lib/target.sh
+. tools/tests/lib/initiator.sh
+. tools/tests/lib/teardown.sh
 
 [[ $- == *i* ]] || strict_mode

@@ -30,8 +30,8 @@ record() {
 	echo "--- $1: $2${3:+ ($3)}"
 }
 
-# Runs a case's body and records a failure or a skip.
-run_body() {
+# must_hold NAME COMMAND...: like a case, but not counted when it passes.
+must_hold() {
 	: >"$REASON_FILE"
 	attempt "${@:2}"
 	if ((STATUS == SKIP_STATUS)) && [[ -s $REASON_FILE ]]; then
@@ -48,13 +48,8 @@ test_case() {
 	[[ $1 == *$CASE_PATTERN* ]] || return 0
 	echo "--- case: $1"
 	[[ $OUT != /out ]] || dmesg --clear
-	run_body "$@"
+	must_hold "$@"
 	((STATUS)) || record pass "$1" ''
-}
-
-# must_hold NAME COMMAND...: like a case, but counted only when it fails.
-must_hold() {
-	run_body "$@"
 }
 
 # fail MESSAGE

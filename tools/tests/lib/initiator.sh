@@ -2,8 +2,6 @@
 #
 # open-iscsi, the disks that it finds, and I/O on them.
 
-INITIATOR_IQN=iqn.2026-12.org.example:host
-
 iscsid_listens() {
 	[[ $(</proc/net/unix) == *@ISCSIADM_ABSTRACT_NAMESPACE* ]]
 }

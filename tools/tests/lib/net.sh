@@ -11,11 +11,6 @@
 # them over the pair instead. Those on "oif" are for the connection manager,
 # which checks the way back to an IPv6 peer by a lookup with no "iif".
 
-TARGET_IP=192.0.2.1
-TARGET_IP6=2001:db8::1
-INITIATOR_IP=192.0.2.2
-INITIATOR_IP6=2001:db8::2
-
 # route_over_veth -4|-6 TARGET INITIATOR
 route_over_veth() {
 	ip "$1" -batch - <<-EOT
@@ -71,4 +66,20 @@ make_fabric() {
 # net_counter NETDEV NAME, such as tx_packets
 net_counter() {
 	echo "$(<"/sys/class/net/$1/statistics/$2")"
+}
+
+# start_capture NETDEV
+start_capture() {
+	setsid -f tcpdump -Z root -B 8192 -i "$1" -w /tmp/capture.pcap </dev/null >/tmp/capture.log 2>&1
+	wait_for grep -q 'listening on' /tmp/capture.log
+}
+
+# stop_capture FILE
+stop_capture() {
+	# tcpdump gets a block of packets once it is full, or a second old.
+	sleep 1
+	kill "$(pidof tcpdump)"
+	wait_for grep -q 'dropped by kernel' /tmp/capture.log
+	wait_for not pidof -q tcpdump
+	cp /tmp/capture.pcap "$1"
 }

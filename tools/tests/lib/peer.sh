@@ -33,17 +33,9 @@ address_eth0() {
 	EOT
 }
 
-# join_peer target|initiator: gives this guest the addresses of that role, and
-# the peer those of the other. Call it first outside any case.
+# Joins the two guests. Call it outside any case.
 join_peer() {
-	local target=("$TARGET_IP" "$TARGET_IP6") initiator=("$INITIATOR_IP" "$INITIATOR_IP6")
-
 	open_control
-	if [[ $1 == target ]]; then
-		address_eth0 "${target[@]}"
-		on_peer address_eth0 "${initiator[@]}"
-	else
-		address_eth0 "${initiator[@]}"
-		on_peer address_eth0 "${target[@]}"
-	fi
+	address_eth0 "$OUR_IP" "$OUR_IP6"
+	on_peer address_eth0 "$PEER_IP" "$PEER_IP6"
 }

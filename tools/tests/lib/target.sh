@@ -3,10 +3,6 @@
 # LIO, through configfs: targetcli takes seconds for each command.
 
 LIO=/sys/kernel/config/target
-TARGET_IQN=iqn.2026-12.org.example:disk
-PORTAL=$TARGET_IP:3260
-# shellcheck disable=SC2034 # for tests
-PORTAL6=[$TARGET_IP6]:3260
 
 # load_target sisert|ib_isert [PARAMETER=VALUE...]
 load_target() {
