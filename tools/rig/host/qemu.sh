@@ -45,6 +45,7 @@ machine_options() {
 }
 
 # qemu DIR ORDERS MODULE_TREE OPTION...: becomes QEMU. DIR is the guest's /out.
+# Without the global state, a guest that was saved while stopped resumes by itself.
 qemu() {
 	local dir=$1 tree=$RUN_DIR/$3 share=local,security_model=none,multidevs=remap machine
 
@@ -52,6 +53,7 @@ qemu() {
 	printf '%-511s\n' "$2" >"$dir/orders"
 	exec timeout --foreground -k 5 "${GUEST[timeout]}" \
 		qemu-system-x86_64 -nodefaults -no-reboot -display none "${machine[@]}" \
+		-global migration.store-global-state=off \
 		-kernel "$tree/vmlinuz" -initrd "$RUN_DIR/initramfs.cpio" \
 		-drive "file=$dir/orders,format=raw,if=virtio,readonly=on" \
 		-virtfs "$share,mount_tag=src,readonly=on,path=${PWD//,/,,}" \
@@ -59,13 +61,14 @@ qemu() {
 		-virtfs "$share,mount_tag=out,path=$dir" "${@:4}"
 }
 
-# Types into QEMU's monitor. It gives up when QEMU no longer reads.
+# Types into QEMU's monitor, and gives up when QEMU no longer reads. Under
+# emulation, a guest that runs while it is saved can come back with stale pages.
 save_when_ready() {
 	until grep -qs 'ready for the snapshot' "$1/console"; do
 		sleep 0.5
 		echo || return
 	done
-	printf '%s\n' 'migrate_set_parameter max-bandwidth 100G' \
+	printf '%s\n' stop 'migrate_set_parameter max-bandwidth 100G' \
 		"migrate \"exec:cat >${2@Q} && touch ${1@Q}/saved\"" quit
 }
 
@@ -75,9 +78,9 @@ take_snapshot() {
 	mkdir "$dir"
 	((!GUEST[peer])) || ends=(-netdev 'hubport,id=wire,hubid=0' -chardev 'null,id=control')
 	save_when_ready "$dir" "$1" |
-		qemu "$dir" '' plain "${ends[@]}" -serial "file:$dir/console" -monitor stdio >/dev/null ||
-		true
-	cat "$dir/console"
+		qemu "$dir" '' plain "${ends[@]}" -serial "file:$dir/console" -monitor stdio \
+			>/dev/null 2>"$dir/errors" || true
+	cat "$dir/errors" "$dir/console"
 	[[ -e $dir/saved ]]
 }
 
@@ -91,7 +94,7 @@ need_snapshot() {
 	file=$CACHE/snapshot-$({
 		echo "$BOOT_DIGEST"
 		machine_options
-		declare -f qemu
+		declare -f qemu save_when_ready
 		qemu-system-x86_64 --version
 	} | digest)
 	cached "$file" 1 step 'booting a guest, once, to take a snapshot' take_snapshot
