@@ -147,7 +147,7 @@ report() {
 		esac
 	done <"$dir/results"
 	if [[ $verdict != ok ]]; then
-		tail -n 25 "$dir/log" | sed 's/^/  #   /'
+		tail -n 25 "$dir/log" | cut -c -200 | sed 's/^/  #   /'
 		echo "  # log: $dir/log"
 	fi
 	echo "  # $seconds s"

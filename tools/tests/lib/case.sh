@@ -26,8 +26,10 @@ attempt() {
 }
 
 record() {
-	printf '%s\t%s\t%s\n' "$1" "$2" "${3//[$'\t\n']/ }" >>"$OUT/results"
-	echo "--- $1: $2${3:+ ($3)}"
+	local reason=${3:0:200}
+
+	printf '%s\t%s\t%s\n' "$1" "$2" "${reason//[$'\t\n']/ }" >>"$OUT/results"
+	echo "--- $1: $2${reason:+ ($reason)}"
 }
 
 # must_hold NAME COMMAND...: like a case, but not counted when it passes.
