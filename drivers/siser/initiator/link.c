@@ -18,6 +18,7 @@
 /* Links whose endpoint has not been disconnected. */
 static LIST_HEAD(siser_links);
 static DEFINE_MUTEX(siser_links_mutex);
+static struct workqueue_struct *siser_close_wq;
 
 static bool siser_link_closing(const struct siser_link *link)
 {
@@ -29,7 +30,7 @@ static bool siser_link_close(struct siser_link *link)
 	if (test_and_set_bit(SISER_LINK_CLOSING, &link->flags))
 		return false;
 
-	queue_work(system_unbound_wq, &link->close_work);
+	queue_work(siser_close_wq, &link->close_work);
 	wake_up(&link->connect_wait);
 	return true;
 }
@@ -143,9 +144,13 @@ static int siser_link_size(struct siser_link *link, u32 max_bytes,
 int siser_link_limits(struct siser_link *link, u32 max_bytes,
 		      struct rdma_handover_limits *limits)
 {
+	struct ib_device *device = link->cm_id->device;
 	struct ib_qp_init_attr unused = {};
 
 	lockdep_assert_held(&link->setup_mutex);
+	if (!ib_uses_virt_dma(device))
+		max_bytes = min_t(size_t, max_bytes,
+				  dma_max_mapping_size(device->dma_device) & PAGE_MASK);
 	return siser_link_size(link, max_bytes, &unused, limits);
 }
 
@@ -404,17 +409,24 @@ void siser_ep_disconnect(struct iscsi_endpoint *ep)
 		list_del(&link->entry);
 	set_bit(SISER_LINK_QUIET, &link->flags);
 	siser_link_close(link);
-	/* Whoever closed the link first may not have queued the work yet. */
+	/* Not a flush: whoever closed the link may not have queued the work yet. */
 	wait_for_completion(&link->closed);
-	flush_work(&link->close_work);
 	iscsi_destroy_endpoint(ep);
 }
 
-/* An iscsid that dies while it connects leaves an endpoint with no session. */
-void siser_ep_disconnect_all(void)
+int __init siser_links_init(void)
+{
+	/* No rescuer: closing flushes work of the RDMA core, which has none. */
+	siser_close_wq = alloc_workqueue("siser_close", WQ_UNBOUND, 0);
+	return siser_close_wq ? 0 : -ENOMEM;
+}
+
+void siser_links_exit(void)
 {
 	struct siser_link *link, *next;
 
+	/* An iscsid that dies while it connects leaves an endpoint with no session. */
 	list_for_each_entry_safe(link, next, &siser_links, entry)
 		siser_ep_disconnect(link->ep);
+	destroy_workqueue(siser_close_wq);
 }

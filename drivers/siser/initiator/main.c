@@ -108,7 +108,7 @@ struct iscsi_transport siser_transport = {
 	.ep_disconnect = siser_ep_disconnect,
 	.stop_conn = iscsi_conn_stop,
 	.session_recovery_timedout = iscsi_session_recovery_timedout,
-	.destroy_conn = iscsi_conn_teardown,
+	.destroy_conn = siser_destroy_conn,
 	.destroy_session = siser_destroy_session,
 
 	.attr_is_visible = siser_attr_mode,
@@ -121,9 +121,15 @@ struct iscsi_transport siser_transport = {
 
 static int __init siser_init(void)
 {
+	int err = siser_links_init();
+
+	if (err)
+		return err;
+
 	siser_scsi_transport = iscsi_register_transport(&siser_transport);
 	if (!siser_scsi_transport) {
 		pr_err("cannot register the transport \"iser\". If ib_iser is loaded, it serves: log out of its sessions, run \"modprobe -r ib_iser\" and load siser again\n");
+		siser_links_exit();
 		return -EBUSY;
 	}
 
@@ -136,7 +142,7 @@ static int __init siser_init(void)
 static void __exit siser_exit(void)
 {
 	iscsi_unregister_transport(&siser_transport);
-	siser_ep_disconnect_all();
+	siser_links_exit();
 }
 
 module_init(siser_init);

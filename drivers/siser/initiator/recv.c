@@ -97,6 +97,18 @@ static struct siser_task *siser_lock_task(struct iscsi_conn *conn, itt_t itt)
 	return st;
 }
 
+/* The Reject of an immediate PDU ends the task that the rejected header names. */
+static itt_t siser_answered_itt(const struct iscsi_hdr *bhs)
+{
+	const struct iscsi_reject *reject = (const struct iscsi_reject *)bhs;
+
+	if (unlikely((bhs->opcode & ISCSI_OPCODE_MASK) == ISCSI_OP_REJECT) &&
+	    reject->reason == ISCSI_REASON_IMM_CMD_REJECT &&
+	    ntoh24(bhs->dlength) >= sizeof(*bhs))
+		return bhs[1].itt;
+	return bhs->itt;
+}
+
 /* Returns an enum iscsi_err. */
 static int siser_dispatch(struct siser_link *link, struct siser_pdu *pdu,
 			  const struct ib_wc *wc)
@@ -104,14 +116,15 @@ static int siser_dispatch(struct siser_link *link, struct siser_pdu *pdu,
 	struct iscsi_conn *conn = link->conn;
 	struct iscsi_hdr *bhs = &pdu->bhs;
 	u8 opcode = bhs->opcode & ISCSI_OPCODE_MASK;
-	struct siser_task *st = siser_lock_task(conn, bhs->itt);
+	itt_t itt = siser_answered_itt(bhs);
+	struct siser_task *st = siser_lock_task(conn, itt);
 	char *data = (char *)(pdu + 1);
 	u32 len = ntoh24(bhs->dlength);
 	int err;
 
 	if (st && st->task->sc && opcode == ISCSI_OP_SCSI_CMD_RSP)
 		err = siser_task_respond(st, wc, bhs, data, len);
-	else if (st || bhs->itt == RESERVED_ITT)
+	else if (st || itt == RESERVED_ITT)
 		err = __iscsi_complete_pdu(conn, bhs, data, len);
 	else
 		err = ISCSI_ERR_BAD_ITT;

@@ -173,6 +173,25 @@ struct iscsi_cls_conn *siser_create_conn(struct iscsi_cls_session *cls_session, 
 	return iscsi_conn_setup(cls_session, 0, cid);
 }
 
+void siser_destroy_conn(struct iscsi_cls_conn *cls_conn)
+{
+	struct iscsi_endpoint *ep;
+
+	/* iscsid disconnects and stops first, but nothing makes it do so. */
+	scoped_guard(mutex, &cls_conn->ep_mutex) {
+		ep = cls_conn->ep;
+		cls_conn->ep = NULL;
+	}
+	if (ep) {
+		ep->conn = NULL;
+		iscsi_conn_unbind(cls_conn, false);
+		siser_ep_disconnect(ep);
+		iscsi_conn_stop(cls_conn, STOP_CONN_TERM);
+		cancel_work_sync(&cls_conn->cleanup_work);
+	}
+	iscsi_conn_teardown(cls_conn);
+}
+
 static void siser_session_set_link(struct iscsi_session *session,
 				   struct siser_link *link, bool attach)
 {

@@ -168,12 +168,13 @@ void *siser_arena_slot(const struct siser_arena *arena, const struct ib_pd *pd,
 		       unsigned int index, struct ib_sge *sge);
 
 /* link.c */
+int siser_links_init(void);
+void siser_links_exit(void);
 struct iscsi_endpoint *siser_ep_connect(struct Scsi_Host *shost,
 					struct sockaddr *portal, int non_blocking);
 int siser_ep_poll(struct iscsi_endpoint *ep, int timeout_ms);
 int siser_ep_get_param(struct iscsi_endpoint *ep, enum iscsi_param param, char *buf);
 void siser_ep_disconnect(struct iscsi_endpoint *ep);
-void siser_ep_disconnect_all(void);
 struct siser_link *siser_link_lock(struct iscsi_endpoint *ep);
 void siser_link_unlock(struct siser_link *link);
 int siser_link_limits(struct siser_link *link, u32 max_bytes,
@@ -215,6 +216,7 @@ struct iscsi_cls_session *siser_create_session(struct iscsi_endpoint *ep, u16 cm
 					       u16 queue_depth, u32 initial_cmdsn);
 void siser_destroy_session(struct iscsi_cls_session *cls_session);
 struct iscsi_cls_conn *siser_create_conn(struct iscsi_cls_session *cls_session, u32 cid);
+void siser_destroy_conn(struct iscsi_cls_conn *cls_conn);
 int siser_bind_conn(struct iscsi_cls_session *cls_session, struct iscsi_cls_conn *cls_conn,
 		    u64 ep_handle, int is_leading);
 int siser_set_param(struct iscsi_cls_conn *cls_conn, enum iscsi_param param,

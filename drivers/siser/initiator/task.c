@@ -145,14 +145,14 @@ int siser_init_task(struct iscsi_task *task)
 		return st->link ? 0 : -ENOTCONN;
 
 	err = siser_prepare_command(st);
-	/* DMA mappings, like the pool, run short only for a while. */
-	if (likely(!err) || err == -EBUSY || err == -EIO)
+	if (likely(!err) || err == -EBUSY)
 		return 0;
 
 	pr_err_ratelimited("%s: cannot lend %u bytes in %u segments to the target: %pe\n",
 			   dev_name(&task->sc->device->sdev_gendev), scsi_bufflen(task->sc),
 			   scsi_sg_count(task->sc), ERR_PTR(err));
-	return err;
+	/* DMA mappings run short only for a while. */
+	return err == -EIO ? 0 : err;
 }
 
 int siser_xmit_task(struct iscsi_task *task)
@@ -164,7 +164,9 @@ int siser_xmit_task(struct iscsi_task *task)
 			return -EBUSY;
 
 		iscsi_get_task(task);
-		st->holds = SISER_HOLD_RESPONSE | (st->io ? SISER_HOLD_KEY : 0);
+		st->holds = SISER_HOLD_RESPONSE;
+		if (st->io && !st->send_only)
+			st->holds |= SISER_HOLD_KEY;
 		atomic_add(st->pdus, &st->link->unanswered);
 		siser_send_command(st);
 	} else {
@@ -187,14 +189,13 @@ void siser_cleanup_task(struct iscsi_task *task)
 	WRITE_ONCE(st->sent, false);
 }
 
-static void siser_take_back(struct siser_task *st)
+static void siser_take_back(struct siser_task *st, bool deliver)
 {
-	bool answered = st->task->state == ISCSI_TASK_COMPLETED;
-	struct scsi_cmnd *sc = st->task->sc;
 	struct iscsi_conn *conn = st->task->conn;
+	struct scsi_cmnd *sc = st->task->sc;
 	u32 moved = 0;
 
-	if (answered)
+	if (deliver)
 		moved = siser_protect_finish(sc, st->io);
 	else
 		rdma_handover_release(st->io);
@@ -214,7 +215,7 @@ static void siser_settle(struct siser_task *st)
 	struct siser_session *ss = session->dd_data;
 
 	if (st->io)
-		siser_take_back(st);
+		siser_take_back(st, st->task->state == ISCSI_TASK_COMPLETED);
 	atomic_sub(st->pdus, &st->link->unanswered);
 	if (unlikely(st->reclaimed)) {
 		st->reclaimed = false;
@@ -229,7 +230,8 @@ static bool siser_revoke(struct siser_task *st, const struct ib_wc *response)
 {
 	int err;
 
-	if (unlikely(st->link->stopped))
+	/* A closing link may post nothing, but a response has done the work. */
+	if (unlikely(st->link->stopped && !response))
 		return false;
 
 	err = rdma_handover_invalidate(st->io, response, &st->key_cqe);
@@ -265,12 +267,9 @@ int siser_task_respond(struct siser_task *st, const struct ib_wc *wc,
 	int err;
 
 	if (wc->wc_flags & IB_WC_WITH_INVALIDATE) {
-		if (!st->io)
+		if (!st->io || !siser_revoke(st, wc))
 			return ISCSI_ERR_PROTO;
-		if (siser_revoke(st, wc))
-			holds |= SISER_HOLD_KEY;
-		else if (!st->link->stopped)
-			return ISCSI_ERR_PROTO;
+		holds |= SISER_HOLD_KEY;
 	}
 
 	if (task->protected)
@@ -328,6 +327,19 @@ void siser_tasks_reclaim(struct iscsi_session *session)
 	spin_unlock_bh(&session->back_lock);
 }
 
+/* A key that outlived its QP is harmless, but leaves no verdict on the data. */
+static void siser_abandon(struct siser_task *st)
+{
+	struct scsi_cmnd *sc = st->task->sc;
+
+	if (st->holds & SISER_HOLD_KEY && st->task->state == ISCSI_TASK_COMPLETED) {
+		siser_take_back(st, false);
+		sc->result = DID_TRANSPORT_DISRUPTED << 16;
+		scsi_set_resid(sc, scsi_bufflen(sc));
+	}
+	siser_task_drop(st, st->holds);
+}
+
 /* With the QP gone, nothing is left to wait for. libiscsi fails the unanswered. */
 void siser_tasks_release(struct iscsi_session *session)
 {
@@ -338,7 +350,7 @@ void siser_tasks_release(struct iscsi_session *session)
 
 		spin_lock_bh(&session->back_lock);
 		if (st->holds)
-			siser_task_drop(st, st->holds);
+			siser_abandon(st);
 		spin_unlock_bh(&session->back_lock);
 	}
 }
