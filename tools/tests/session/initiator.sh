@@ -5,6 +5,9 @@
 
 . tools/tests/session/lib.sh
 
+# iscsid repeats a login that fails until this time is up.
+BRIEFLY='node.conn[0].timeo.login_timeout=8'
+
 # survives FAULT DISK REASON: the connection ends, and the read is sent again.
 survives() {
 	put $FAULT "$1"
@@ -67,7 +70,7 @@ loses_device_without_iscsid() {
 }
 
 names_a_closed_portal() {
-	assert_fails login portal="$TARGET_IP:3261"
+	assert_fails login portal="$TARGET_IP:3261" "$BRIEFLY"
 	assert_logged "siser: $TARGET_IP:3261: connection failed: rejected .*is iSER enabled"
 }
 
@@ -75,7 +78,7 @@ refuses_a_long_burst() {
 	local tpg=$LIO/iscsi/$PLAIN_IQN/tpgt_1
 
 	put $tpg/param/FirstBurstLength 262144
-	attempt login iqn=$PLAIN_IQN 'node.conn[0].iscsi.MaxXmitDataSegmentLength=512'
+	attempt login iqn=$PLAIN_IQN "$BRIEFLY" 'node.conn[0].iscsi.MaxXmitDataSegmentLength=512'
 	put $tpg/param/FirstBurstLength 65536
 	assert test $STATUS -ne 0
 	assert_logged 'FirstBurstLength=262144 needs more than 256 PDUs of 512 bytes'

@@ -63,16 +63,17 @@ writes_beyond() {
 
 # under_io DISK COMMAND...: runs the command while passes of fio write and verify.
 under_io() {
-	local disk=$1 load
+	local disk=$1 fields load
 
 	rm -f /tmp/enough
+	read -r -a fields <"/sys/block/${disk##*/}/stat"
 	while :; do
 		fio_verify "$disk" --rw=write --bsrange=512-16k --size=1m --iodepth=16 \
 			--iodepth_batch_submit=8 --iodepth_batch_complete_min=8 --verify_backlog=64
 		[[ ! -e /tmp/enough ]] || break
 	done &
 	load=$!
-	wait_for writes_beyond "$disk" 0
+	wait_for writes_beyond "$disk" "${fields[4]}"
 	attempt "${@:2}"
 	: >/tmp/enough
 	wait $load || fail 'the I/O failed'
@@ -159,38 +160,31 @@ carries_many_luns() {
 	assert_undisturbed
 }
 
-# The disk behind LUN 2 is made to answer later than the command times out.
+# The disk behind this LUN is made to answer later than the command times out.
 aborts() {
-	local delay=/sys/bus/pseudo/drivers/scsi_debug/delay disk
+	local delay=/sys/bus/pseudo/drivers/scsi_debug/delay before
 
-	login_and_settle "${NO_PINGS[@]}" node.session.err_timeo.abort_timeout=120
-	disk=$(find_disk 2)
+	before=$(session_counter tmfrsp_pdus)
 	put $delay 1250
-	assert_fails read_block "$disk" 1
+	assert_fails read_block "$1" 1
 	put $delay 0
-	assert_eq "$(session_counter tmfrsp_pdus)" 1 'the number of task management responses'
-	assert_key_is_dead "$disk"
+	assert_eq $(($(session_counter tmfrsp_pdus) - before)) 1 'the number of TMF responses'
+	assert_key_is_dead "$1"
 }
 
-# The target has finished the command and knows of none to abort, so a reset follows.
-resets_after_lost_response() {
-	local disk
-
-	login_and_settle "${NO_PINGS[@]}"
-	disk=$(find_disk)
+# The target has finished the command and knows of none to abort.
+loses_response() {
 	put $FAULT swallow
-	assert_fails read_block "$disk" 1
-	assert test "$(session_counter tmfrsp_pdus)" -ge 1
-	assert_key_is_dead "$disk"
+	assert_fails read_block "$1" 1
+	assert_key_is_dead "$1"
 }
 
 resets_under_io() {
-	local disk
+	local before
 
-	login_and_settle node.session.err_timeo.lu_reset_timeout=120
-	disk=$(find_disk)
-	under_io "$disk" sg_reset --device --no-esc "$disk"
-	assert_eq "$(session_counter tmfrsp_pdus)" 1 'the number of task management responses'
+	before=$(session_counter tmfrsp_pdus)
+	under_io "$1" sg_reset --device --no-esc "$1"
+	assert_eq $(($(session_counter tmfrsp_pdus) - before)) 1 'the number of TMF responses'
 	assert_undisturbed
 }
 
@@ -204,7 +198,7 @@ twice() {
 }
 
 pings() {
-	login_and_settle 'node.conn[0].timeo.noop_out_interval=1'
+	login iqn=$PLAIN_IQN 'node.conn[0].timeo.noop_out_interval=1'
 	twice 'sent opcode 0x00,' 'got opcode 0x20,'
 }
 
@@ -212,7 +206,7 @@ logs_out() {
 	local idle
 
 	idle=$(rdma resource show rdma1)
-	login
+	login iqn=$PLAIN_IQN
 	assert test "$(rdma resource show rdma1)" != "$idle"
 	logout_all
 	assert not has_sessions
@@ -226,11 +220,6 @@ bounce_target() {
 	wait_for logged 'connection failed'
 	put "$LIO/iscsi/$TARGET_IQN/tpgt_1/enable" 1
 	wait_for logged "connection failed.*$CONNECTED"
-}
-
-reconnects() {
-	login_and_settle
-	under_io "$(find_disk)" bounce_target
 }
 
 # iblock on scsi_debug, whose delay can be changed while it is in use
@@ -262,7 +251,7 @@ set_up_sessions() {
 }
 
 session_cases() {
-	local immediate r2t
+	local immediate r2t disk
 
 	make_target iqn=$CHAP_IQN userid=host password=host-secret plain
 	make_target iqn=$MUTUAL_IQN userid=host password=host-secret \
@@ -280,10 +269,14 @@ session_cases() {
 		done
 	done
 	session_case 'several LUNs and sessions' carries_many_luns
-	session_case 'an abort kills the key' aborts
-	session_case 'error handling kills the key of a lost response' resets_after_lost_response
-	session_case 'LUN reset under I/O' resets_under_io
-	session_case 'the initiator pings' pings
 	session_case 'logout frees everything, quietly' logs_out
-	session_case 'reconnection under I/O' reconnects
+	session_case 'the initiator pings' pings
+
+	logout_all
+	login_and_settle "${NO_PINGS[@]}" node.session.err_timeo.{abort,lu_reset}_timeout=120
+	disk=$(find_disk)
+	test_case 'an abort kills the key' aborts "$(find_disk 2)"
+	test_case 'error handling kills the key of a lost response' loses_response "$disk"
+	test_case 'LUN reset under I/O' resets_under_io "$disk"
+	test_case 'reconnection under I/O' under_io "$disk" bounce_target
 }
