@@ -25,6 +25,7 @@
 	.type = RDMA_HANDOVER_TYPE##number, .interval = (bytes), .ref_tag = REF_TAG,	\
 	.app_tag = APP_TAG, .checks = ALL_CHECKS, __VA_ARGS__				\
 }
+
 #define BOTH		.in_memory = true, .on_wire = true
 
 static const struct rdma_handover_pi passed = PI(1, 512, BOTH);
@@ -118,9 +119,6 @@ static const struct form {
 	{ "target receives", false, false },
 };
 
-#define for_each_form(form) \
-	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++)
-
 /*
  * Moves the memory of @from to the wire of a new image, or the other way round,
  * and expects that to be equal to @from's. Returns the protected side's part.
@@ -165,7 +163,7 @@ static void moves_the_wire_stream(struct kunit *test)
 	const struct layout_row *row = fx_row(test);
 	struct hp *hp = hp_open(test, row->software);
 
-	for_each_form(form) {
+	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
 		struct image image = good_image(hp, row->pi, LENGTH, form - forms);
 		struct hp_part part = move(hp, form, &image, (row - layout_rows) % 2);
 
@@ -231,7 +229,7 @@ static void reports_the_first_bad_block(struct kunit *test)
 
 	spoil(&bad, BAD_BLOCK, row);
 	spoil(&bad, BAD_BLOCK + 9, row);
-	for_each_form(form) {
+	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
 		struct hp_part part = move(hp, form, &bad, form->outgoing);
 
 		KUNIT_ASSERT_EQ_MSG(test, part.result, row->result, "%s", form->name);
@@ -397,6 +395,32 @@ static void refuses_a_trespassing_peer(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, fx_is_blank(loot, 0, loot->len));
 }
 
+FX_NO_ROWS(sends_again_after_the_key_has_died, fx_verbs_types);
+
+/* As a device does when the response arrives, but not the ACK of the request. */
+static void sends_again_after_the_key_has_died(struct kunit *test)
+{
+	struct hp *hp = hp_open(test, false);
+	struct image image = good_image(hp, passed, LENGTH, 1);
+	struct rdma_handover_buffer buffer = hp_buffer(image.data, DMA_TO_DEVICE);
+	struct rdma_handover_io *io = hp_prepare(&hp->initiator, &buffer);
+	struct fx_buf *request = fx_blank_buf(hp->fx, 2 * PAGE_SIZE);
+	struct ib_sge sges[3], sink = fx_sge(request, 0, request->len);
+	u64 addr;
+	u32 rkey = rdma_handover_key(io, &addr);
+
+	KUNIT_ASSERT_EQ(test, rdma_handover_sges(io, PAGE_SIZE, request->len, sges, 2), 1);
+	KUNIT_ASSERT_EQ(test, rdma_handover_sges(io, PAGE_SIZE, request->len, sges, 3), 3);
+	hp_request(hp, io, NULL, NULL);
+	hp_respond(hp, &rkey);
+
+	fx_post_recv(hp->target.end, 1, &sink, 1);
+	fx_post_op(hp->initiator.end, 2, IB_WR_SEND, sges, 3, 0, 0);
+	fx_expect_wc(hp->fx, hp->initiator.end->send_cq, 2, IB_WC_SUCCESS);
+	fx_expect_wc(hp->fx, hp->target.end->recv_cq, 1, IB_WC_SUCCESS);
+	FX_EXPECT_SAME(test, request->data, image.data->data + PAGE_SIZE, request->len);
+}
+
 FX_NO_ROWS(checks_which_key_was_invalidated, fx_verbs_types);
 
 static void checks_which_key_was_invalidated(struct kunit *test)
@@ -495,25 +519,28 @@ static struct hp *open_with_global_key(struct kunit *test, u32 max_bytes)
 
 FX_NO_ROWS(target_chains_many_requests, fx_verbs_types);
 
-/* More than an MR of siw holds. Only the key to all of memory is that large there. */
+/*
+ * More pages than one request has SGEs and, on iWARP, than an MR of siw holds.
+ * Only the key to all of memory is that large there.
+ */
 static void target_chains_many_requests(struct kunit *test)
 {
-	const u32 length = SZ_1M + SZ_32K;
-	struct hp *hp = open_with_global_key(test, length);
+	struct hp *hp = open_with_global_key(test, SZ_2M);
+	u32 length = (fx_iwarp(hp->fx) ? SZ_1M : SZ_128K) + SZ_32K;
 	struct image from = good_image(hp, passed, length, 1), to = blank_image(hp, passed, length);
 	struct fx_buf *peer = fx_blank_buf(hp->fx, from.wire->len);
 	struct hp_part out = wire_part(&from, DMA_TO_DEVICE);
-	struct hp_part in = memory_part(&to, DMA_FROM_DEVICE);
+	struct hp_part plain = wire_part(&to, DMA_FROM_DEVICE);
+	struct hp_part checked = memory_part(&to, DMA_FROM_DEVICE);
 	u32 rkey = hp->fx->pd->unsafe_global_rkey;
 
 	fx_round_trip(hp->fx);
-	out.buffer.length = length;
 	hp_serve(hp, &out, peer->dma, rkey, false);
-	FX_EXPECT_SAME(test, peer->data, from.wire->data, length);
-
-	memcpy(peer->data, from.wire->data, peer->len);
-	hp_serve(hp, &in, peer->dma, rkey, false);
-	KUNIT_EXPECT_EQ(test, in.result, 0);
+	FX_EXPECT_SAME(test, peer->data, from.wire->data, peer->len);
+	hp_serve(hp, &plain, peer->dma, rkey, false);
+	FX_EXPECT_SAME(test, to.wire->data, peer->data, peer->len);
+	hp_serve(hp, &checked, peer->dma, rkey, false);
+	KUNIT_EXPECT_EQ(test, checked.result, 0);
 	expect_same_memory(test, &to, &from);
 }
 
@@ -744,6 +771,7 @@ static struct kunit_case handover_api_cases[] = {
 	FX_CASE(a_verdict_stays_with_its_io),
 	FX_CASE(sends_immediate_data),
 	FX_CASE(refuses_a_trespassing_peer),
+	FX_CASE(sends_again_after_the_key_has_died),
 	FX_CASE(checks_which_key_was_invalidated),
 	FX_CASE(never_delivers_stale_bounce_bytes),
 	FX_CASE(carries_the_largest_io),

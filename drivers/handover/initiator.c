@@ -2,6 +2,7 @@
 /* The initiator form: one key for the view, from registration to its death. */
 
 #include <linux/export.h>
+#include <linux/minmax.h>
 
 #include "handover.h"
 
@@ -50,19 +51,45 @@ u32 rdma_handover_key(const struct rdma_handover_io *io, u64 *addr)
 }
 EXPORT_SYMBOL_GPL(rdma_handover_key);
 
-int rdma_handover_sge(const struct rdma_handover_io *io, u32 offset, u32 length,
-		      struct ib_sge *sge)
+/* Returns 0 if the range needs more than @max_sges. */
+static int handover_view_sges(const struct rdma_handover_io *io, u32 offset, u32 length,
+			      struct ib_sge *sges, u32 max_sges)
 {
-	if (!handover_outgoing(io))
-		return handover_refuse(io->pool->device, -EINVAL, "incoming data has no SGE");
+	const struct scatterlist *seg = io->view.segs;
+	u32 count = 0;
+
+	for (; length && offset >= sg_dma_len(seg); seg++)
+		offset -= sg_dma_len(seg);
+	for (; length && count < max_sges; count++, seg++, offset = 0) {
+		sges[count].addr = sg_dma_address(seg) + offset;
+		sges[count].length = min(length, sg_dma_len(seg) - offset);
+		sges[count].lkey = io->pool->pd->local_dma_lkey;
+		length -= sges[count].length;
+	}
+	return length ? 0 : count;
+}
+
+int rdma_handover_sges(const struct rdma_handover_io *io, u32 offset, u32 length,
+		       struct ib_sge *sges, u32 max_sges)
+{
+	int count = 0;
+
+	if (!handover_outgoing(io) || !max_sges)
+		return handover_refuse(io->pool->device, -EINVAL,
+				       "SGEs need outgoing data, and room for one");
 	if (offset > io->wire_length || length > io->wire_length - offset)
 		return handover_refuse(io->pool->device, -EINVAL,
 				       "%u bytes at %u are not within %u", length, offset,
 				       io->wire_length);
-	*sge = (struct ib_sge) { .addr = io->addr + offset, .length = length, .lkey = io->lkey };
-	return 0;
+
+	if (io->path != HANDOVER_OFFLOAD)
+		count = handover_view_sges(io, offset, length, sges, max_sges);
+	if (count)
+		return count;
+	*sges = (struct ib_sge) { .addr = io->addr + offset, .length = length, .lkey = io->lkey };
+	return 1;
 }
-EXPORT_SYMBOL_GPL(rdma_handover_sge);
+EXPORT_SYMBOL_GPL(rdma_handover_sges);
 
 int rdma_handover_post(struct rdma_handover_io *io, struct ib_send_wr *next)
 {

@@ -3,6 +3,7 @@
 #define RDMA_HANDOVER_H
 
 #include <linux/dma-direction.h>
+#include <linux/minmax.h>
 #include <linux/scatterlist.h>
 #include <linux/types.h>
 #include <rdma/ib_verbs.h>
@@ -13,7 +14,7 @@
  * rdma_handover turns a buffer, and optionally its T10 protection information,
  * into keys and work requests. It uses the signature offload of the device if
  * there is one and does the same work in software if not. The calls, the bytes
- * on the wire and the errors are the same.
+ * on the wire and the verdict on every block that moves are the same.
  *
  * An initiator lends its buffer to the peer under one key::
  *
@@ -52,11 +53,14 @@
  * its transfer to complete. Then both call rdma_handover_release().
  *
  * After a failed post or a failed work completion, move the QP to the error
- * state, drain it and release what is still reserved. A target may release an
- * I/O as soon as its own completion is flushed. A dead QP cannot invalidate
- * keys, so they last until rdma_handover_destroy(). Give each QP a PD of its
- * own: then nobody is left who could use them, and no peer can ever use a key
- * that was meant for another.
+ * state, drain or destroy it, and release what is still reserved. A target may
+ * release an I/O as soon as its own completion is flushed. An initiator's I/O
+ * whose key was not invalidated in time has failed, even if its response came:
+ * its data is neither verified nor delivered.
+ *
+ * A dead QP cannot invalidate keys, so they last until rdma_handover_destroy().
+ * Give each QP a PD of its own: then nobody is left who could use them, and no
+ * peer can ever use a key that was meant for another.
  */
 
 struct rdma_handover;
@@ -162,7 +166,7 @@ struct rdma_handover_pi {
  * @meta_nents: its entries
  * @pi: the protection; all zero for none
  * @send_only: an initiator will send all of the data itself, through
- *	rdma_handover_sge(), so the peer gets no key
+ *	rdma_handover_sges(), so the peer gets no key
  *
  * The structure is copied. The lists, which may be chained, and their pages
  * belong to the I/O until it is finished or released.
@@ -233,7 +237,7 @@ rdma_handover_create(struct ib_qp *qp, const struct rdma_handover_config *config
 /**
  * rdma_handover_destroy() - free a pool, and kill any key that is left
  * @pool: a pool with no I/O reserved, or NULL. If it ever posted, its QP must
- *	have been drained; the QP may be gone already, but not the PD.
+ *	have been drained or destroyed. The PD must still exist.
  *
  * Context: process; sleeps.
  */
@@ -273,8 +277,9 @@ rdma_handover_reserve(struct rdma_handover *pool,
  * rdma_handover_prepare() - map the buffer and build the work requests
  * @io: a reserved I/O; outgoing data must be in the buffer by now
  *
- * A protection error in outgoing data does not fail this step. The block goes
- * out with its tuple still wrong, and rdma_handover_finish() reports it.
+ * A protection error in outgoing data does not fail this step: the block goes
+ * out, and rdma_handover_finish() reports it. If the wire has tuples, the block's
+ * is still wrong there. If it has none, the peer cannot tell, and may store it.
  *
  * Context: any, but it may copy the whole buffer, so avoid contended locks.
  * Return: 0, -EINVAL if a list is too short or breaks the boundary rule, or
@@ -305,21 +310,42 @@ u32 rdma_handover_wire_length(const struct rdma_handover_io *io);
 u32 rdma_handover_key(const struct rdma_handover_io *io, u64 *addr);
 
 /**
- * rdma_handover_sge() - let an initiator send wire bytes itself
+ * rdma_handover_sges() - let an initiator send wire bytes itself
  * @io: a prepared I/O towards the peer
  * @offset: the first wire byte
  * @length: how many
- * @sge: returns the one SGE that holds them
+ * @sges: returns the SGEs that hold them
+ * @max_sges: room in @sges, at least 1
  *
- * The SGE is for a SEND that is posted by or after rdma_handover_post(). A
- * device may read it again until that SEND completes, so wait for that before
- * the I/O is invalidated or ended.
+ * The SGEs are for a SEND that is posted by or after rdma_handover_post(). A
+ * device may read them again until that SEND completes, so wait for that before
+ * you invalidate or end the I/O.
+ *
+ * A peer that invalidates does not wait. So the SGEs avoid the I/O's key, unless
+ * they would not fit or the device has to make the wire bytes. Then there is one,
+ * and if its SEND is retransmitted after the key has died, the QP fails.
+ *
+ * Context: any.
+ * Return: the number of SGEs, or -EINVAL if the range or the direction is wrong.
+ */
+int rdma_handover_sges(const struct rdma_handover_io *io, u32 offset, u32 length,
+		       struct ib_sge *sges, u32 max_sges);
+
+/**
+ * rdma_handover_sge() - rdma_handover_sges() with room for one SGE
+ * @io: a prepared I/O towards the peer
+ * @offset: the first wire byte
+ * @length: how many
+ * @sge: returns the SGE that holds them
  *
  * Context: any.
  * Return: 0, or -EINVAL if the range or the direction is wrong.
  */
-int rdma_handover_sge(const struct rdma_handover_io *io, u32 offset, u32 length,
-		      struct ib_sge *sge);
+static inline int rdma_handover_sge(const struct rdma_handover_io *io, u32 offset,
+				    u32 length, struct ib_sge *sge)
+{
+	return min(rdma_handover_sges(io, offset, length, sge, 1), 0);
+}
 
 /**
  * rdma_handover_post() - post an initiator's registration, then its request
@@ -392,7 +418,7 @@ int rdma_handover_finish(struct rdma_handover_io *io, u32 bytes,
 /**
  * rdma_handover_release() - end an I/O whose data is of no interest
  * @io: an I/O that was never posted, whose key is dead, whose transfer is over,
- *	or whose QP is drained. It is gone after the call.
+ *	or whose QP is drained or destroyed. It is gone after the call.
  *
  * Context: any, also under a spinlock.
  */
