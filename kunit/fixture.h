@@ -41,7 +41,7 @@ extern struct fx_types fx_verbs_types, fx_signature_types, fx_wire_types;
 struct fx_table {
 	const struct fx_types *types;
 	const void *rows;
-	size_t count;
+	size_t size;
 	size_t row_size;
 };
 
@@ -56,8 +56,8 @@ const void *fx_row(struct kunit *test);
 		return fx_next_param(&table, prev, desc);		\
 	}
 #define FX_ROWS(fn, types, rows) \
-	FX_TABLE(fn, &(types), rows, ARRAY_SIZE(rows), sizeof((rows)[0]))
-#define FX_NO_ROWS(fn, types)	FX_TABLE(fn, &(types), NULL, 1, 0)
+	FX_TABLE(fn, &(types), rows, sizeof(rows), sizeof((rows)[0]))
+#define FX_NO_ROWS(fn, types)	FX_TABLE(fn, &(types), NULL, 1, 1)
 #define FX_CASE(fn)		KUNIT_CASE_PARAM(fn, fn##_params)
 
 extern unsigned int fx_wait_seconds;
@@ -186,8 +186,11 @@ int fx_sink_access(const struct fx *fx);
 bool fx_same(struct kunit *test, const char *what, const void *got, const void *want, size_t len);
 bool fx_is_blank(const struct fx_buf *buf, size_t offset, size_t len);
 
-#define FX_EXPECT_SAME(test, got, want, len) \
-	KUNIT_EXPECT_TRUE(test, fx_same(test, #got, got, want, len))
+#define FX_EXPECT_SAME(test, got, want, len) do {				\
+	struct kunit *__test = (test);						\
+										\
+	KUNIT_EXPECT_TRUE(__test, fx_same(__test, #got, got, want, len));	\
+} while (0)
 
 /* work.c: what these post is signalled */
 void fx_post(struct fx_end *end, const struct ib_send_wr *wr);
@@ -236,6 +239,7 @@ enum fx_aspect {
 	FX_WHOLE_CASE,	/* the case is not run */
 	FX_STATUS,	/* any error will do in a completion */
 	FX_EVENT,	/* an asynchronous event is not awaited */
+	FX_QP_STATE,	/* a QP need not reach the error state */
 };
 
 bool fx_deviates(struct kunit *test, enum fx_aspect aspect);

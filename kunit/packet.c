@@ -40,14 +40,13 @@ static const u8 headers_of[256] = {
 	[IB_OPCODE_UD_SEND_ONLY_WITH_IMMEDIATE] = DETH | IMMEDIATE,
 };
 
-#define FIELD(header, member, bytes) \
-	{ header, offsetof(struct packet, member), sizeof_field(struct packet, member), bytes }
+#define FIELD(header, member, bytes) { header, offsetof(struct packet, member), bytes }
 
 /* The extension headers, in the order of the wire. */
 static const struct field {
 	enum header header;
-	u8 member_at, member_size;
-	u8 bytes;
+	u8 member_at;
+	u8 bytes;	/* the member is a u64 for 8, a u8 for 1, and otherwise a u32 */
 } fields[] = {
 	FIELD(DETH, qkey, 4),
 	FIELD(DETH, source_qpn, 4),
@@ -65,8 +64,8 @@ static const struct field {
 static void put_field(u8 *at, const struct field *field, const struct packet *packet)
 {
 	const void *member = (const void *)packet + field->member_at;
-	u64 value = field->member_size == 8 ? *(const u64 *)member :
-		    field->member_size == 4 ? *(const u32 *)member : *(const u8 *)member;
+	u64 value = field->bytes == 8 ? *(const u64 *)member :
+		    field->bytes > 1 ? *(const u32 *)member : *(const u8 *)member;
 
 	for (int i = field->bytes; i--; value >>= 8)
 		at[i] = value;
@@ -79,9 +78,9 @@ static void get_field(const u8 *at, const struct field *field, struct packet *pa
 
 	for (int i = 0; i < field->bytes; i++)
 		value = value << 8 | at[i];
-	if (field->member_size == 8)
+	if (field->bytes == 8)
 		*(u64 *)member = value;
-	else if (field->member_size == 4)
+	else if (field->bytes > 1)
 		*(u32 *)member = value;
 	else
 		*(u8 *)member = value;

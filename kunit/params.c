@@ -31,14 +31,15 @@ struct fx_param {
 /* KUnit finishes with one parameter before it asks for the next. */
 const void *fx_next_param(const struct fx_table *table, const void *prev, char *desc)
 {
+	size_t count = table->size / table->row_size;
 	static struct fx_param param;
 
 	param.index = prev ? param.index + 1 : 0;
-	if (param.index == table->types->count * table->count)
+	if (param.index == table->types->count * count)
 		return NULL;
-	param.type = table->types->name[param.index / table->count];
+	param.type = table->types->name[param.index / count];
 	if (table->rows) {
-		param.row = table->rows + param.index % table->count * table->row_size;
+		param.row = table->rows + param.index % count * table->row_size;
 		snprintf(desc, KUNIT_PARAM_DESC_SIZE, "%s: %s", param.type, *param.row);
 	} else {
 		param.row = NULL;

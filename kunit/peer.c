@@ -234,7 +234,7 @@ struct packet peer_expect(struct peer *peer, u8 opcode, u32 psn)
 	return packet;
 }
 
-/* A positive acknowledgement may carry any credit count. */
+/* A positive acknowledgment may carry any credit count. */
 struct packet peer_expect_ack(struct peer *peer, u32 psn, u8 syndrome)
 {
 	struct packet packet = peer_expect(peer, RC(ACKNOWLEDGE), psn);

@@ -188,24 +188,21 @@ static const struct format_row {
 KUNIT_ARRAY_PARAM_DESC(format, format_rows, name);
 
 /* Every byte of 512-byte blocks. Of longer ones, every byte near a tuple and a sample between. */
-static u32 next_cut(const struct image *image, const struct image_bytes *side, u32 cut)
+static u32 next_cut(const struct bench *b, const struct image_bytes *side, u32 cut)
 {
-	u32 stride = side->len / image->blocks, within = cut % stride;
+	u32 stride = side->len / b->image->blocks, within = cut % stride;
 
-	if (image->format.interval == 512 || within < 16 || within + 24 >= stride)
+	if (b->image->format.interval == 512 || within < 16 || within + 24 >= stride)
 		return cut + 1;
 	return cut + min(61, stride - 24 - within);
 }
-
-#define for_each_cut(cut, image, side) \
-	for (u32 cut = 0; cut <= (side)->len; cut = next_cut(image, side, cut))
 
 static void stream_split_anywhere(struct kunit *test)
 {
 	const struct format_row *row = test->param_value;
 	struct bench *b = bench_new(test, &row->format, 2);
 
-	for_each_cut(cut, b->image, &b->image->wire)
+	for (u32 cut = 0; cut <= b->image->wire.len; cut = next_cut(b, &b->image->wire, cut))
 		assert_both_ways(b, &(struct plan){ .wire.first = cut });
 	KUNIT_EXPECT_EQ(test, rdma_pi_wire_length(&b->pi), b->image->wire.len);
 }
@@ -217,7 +214,7 @@ static void lists_split_anywhere(struct kunit *test)
 	struct bench *b = bench_new(test, &row->format, 2);
 	u32 turn = 0;
 
-	for_each_cut(cut, b->image, &b->image->data)
+	for (u32 cut = 0; cut <= b->image->data.len; cut = next_cut(b, &b->image->data, cut))
 		assert_both_ways(b, &(struct plan){
 			.data.first = cut,
 			.meta.first = turn++ % (b->image->meta.len + 1),
@@ -248,7 +245,7 @@ static void read_from_any_offset(struct kunit *test)
 	struct bench *b = bench_new(test, &row->format, 2);
 	u32 len = b->image->wire.len;
 
-	for_each_cut(cut, b->image, &b->image->wire) {
+	for (u32 cut = 0; cut <= b->image->wire.len; cut = next_cut(b, &b->image->wire, cut)) {
 		begin(b, &(struct plan){ .data.first = 300, .meta.first = 11 }, false);
 		move_range(b, false, cut, len);
 		move_range(b, false, 0, cut);

@@ -54,8 +54,12 @@ static void expect_read_request(struct peer *peer, u32 index, u32 len)
 
 static void respond(struct peer *peer, u8 opcode, u32 index, u32 len)
 {
-	peer_send(peer, (struct packet){ opcode, .psn = DEVICE_PSN + index, .syndrome = ACK,
-					 .payload = peer->data->data + index * MTU, .len = len });
+	struct packet response = {
+		.opcode = opcode, .psn = DEVICE_PSN + index, .syndrome = ACK,
+		.payload = peer->data->data + index * MTU, .len = len,
+	};
+
+	peer_send(peer, response);
 }
 
 static const struct segment_row {
@@ -127,8 +131,8 @@ static void reads_and_atomics(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, packet.va, REMOTE_VA);
 	KUNIT_EXPECT_EQ(test, packet.rkey, REMOTE_KEY);
 	KUNIT_EXPECT_EQ(test, packet.swap_add, 1);
-	peer_send(peer, (struct packet){ RC(ATOMIC_ACKNOWLEDGE), .psn = packet.psn,
-					 .syndrome = ACK, .original = original });
+	packet = (struct packet){ RC(ATOMIC_ACKNOWLEDGE), .psn = packet.psn, .original = original };
+	peer_send(peer, packet);
 	expect_completion(peer, 2, IB_WC_SUCCESS);
 	fx_expect_pieces(peer->region, &(struct fx_piece){ 0, 8 }, 1, (const u8 *)&original);
 }
@@ -315,12 +319,15 @@ static void bad_response(struct kunit *test)
 {
 	const struct response_row *row = fx_row(test);
 	struct peer *peer = peer_connect(test, NULL);
+	struct packet response = {
+		.opcode = row->opcode, .psn = DEVICE_PSN, .syndrome = ACK,
+		.payload = peer->data->data + MTU, .len = row->len,
+	};
 	enum ib_wc_status status;
 
 	post(peer, 1, row->request, row->request_len);
 	peer_receive(peer);
-	peer_send(peer, (struct packet){ row->opcode, .psn = DEVICE_PSN, .syndrome = ACK,
-					 .payload = peer->data->data + MTU, .len = row->len });
+	peer_send(peer, response);
 	status = fx_next_wc(peer->fx, peer->fx->a.send_cq).status;
 	if (!row->wrong_length || status != IB_WC_LOC_LEN_ERR)
 		KUNIT_EXPECT_EQ(test, status, IB_WC_BAD_RESP_ERR);

@@ -440,9 +440,9 @@ static void key_dies_within_a_write(struct kunit *test)
 	expect_written(peer, MTU);
 }
 
-FX_NO_ROWS(one_nak_for_each_gap, fx_wire_types);
+FX_NO_ROWS(one_nak_per_gap, fx_wire_types);
 
-static void one_nak_for_each_gap(struct kunit *test)
+static void one_nak_per_gap(struct kunit *test)
 {
 	static const u32 leaps[] = { 1, 0x7ffff0, 2 };
 	struct peer *peer = peer_connect(test, NULL);
@@ -704,7 +704,7 @@ static struct kunit_case responder_cases[] = {
 	FX_CASE(access_error),
 	FX_CASE(disabled_on_the_qp),
 	FX_CASE(key_dies_within_a_write),
-	FX_CASE(one_nak_for_each_gap),
+	FX_CASE(one_nak_per_gap),
 	FX_CASE(rnr_nak),
 	FX_CASE(duplicate_is_only_acked),
 	FX_CASE(duplicate_read),

@@ -101,15 +101,13 @@ static void hand_over(struct handover *h, const struct use *use)
 	expect_image(h);
 }
 
-static void name_failed_use(struct kunit *test, const struct use *use)
+/* Steps through uses[], unless the case has failed with this one. */
+static const struct use *next_use(struct kunit *test, const struct use *use)
 {
 	if (test->status == KUNIT_FAILURE)
 		KUNIT_FAIL_AND_ABORT(test, "with the key as the %s", use->name);
+	return ++use < uses + ARRAY_SIZE(uses) ? use : NULL;
 }
-
-#define for_each_use(test, use) \
-	for (const struct use *use = uses; use < uses + ARRAY_SIZE(uses); \
-	     name_failed_use(test, use++))
 
 FX_NO_ROWS(capabilities, fx_signature_types);
 
@@ -158,7 +156,7 @@ static void domain_matrix(struct kunit *test)
 	struct handover h;
 
 	open_handover(test, &h, &row->format);
-	for_each_use(test, use) {
+	for (const struct use *use = uses; use; use = next_use(test, use)) {
 		hand_over(&h, use);
 		signed_expect_clean(h.s);
 	}
@@ -178,7 +176,7 @@ static void tuple_list_unused(struct kunit *test)
 	h.s->meta.buf = fx_random_buf(h.fx, BLOCKS * ORACLE_TUPLE, 1);
 	h.s->meta.sg = fx_sg(h.s->meta.buf, &(struct fx_piece){ 0, h.s->meta.buf->len }, 1);
 	h.s->meta.count = 1;
-	for_each_use(test, use) {
+	for (const struct use *use = uses; use; use = next_use(test, use)) {
 		hand_over(&h, use);
 		signed_expect_clean(h.s);
 	}
@@ -195,7 +193,7 @@ static void packets_end_everywhere(struct kunit *test)
 
 	open_with(test, &h, &(struct image_format){ TYPE1_IP, TYPE1 }, 130,
 		  IB_QP_CREATE_INTEGRITY_EN);
-	for_each_use(test, use) {
+	for (const struct use *use = uses; use; use = next_use(test, use)) {
 		hand_over(&h, use);
 		signed_expect_clean(h.s);
 	}
@@ -211,7 +209,7 @@ static void several_requests(struct kunit *test)
 
 	open_usual(test, &h);
 	signed_activate(h.s, &h.fx->a);
-	for_each_use(test, use) {
+	for (const struct use *use = uses; use; use = next_use(test, use)) {
 		load_source(&h, use);
 		for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
 			move_range(&h, use, i ? ends[i - 1] : 0, ends[i]);
@@ -252,7 +250,7 @@ static void bad_tuple(struct kunit *test)
 	struct handover h;
 
 	open_handover(test, &h, &row->format);
-	for_each_use(test, use) {
+	for (const struct use *use = uses; use; use = next_use(test, use)) {
 		if (!(use->from_wire ? row->format.wire : row->format.mem))
 			continue;
 		for (int on_wire = 0; on_wire < 2; on_wire++) {
@@ -293,7 +291,7 @@ static void exempt_tuple(struct kunit *test)
 	attrs->wire = attrs->mem;
 	image_flip(h.image, false, 2, row->flip);
 	image_flip(h.image, true, 2, row->flip);
-	for_each_use(test, use) {
+	for (const struct use *use = uses; use; use = next_use(test, use)) {
 		hand_over(&h, use);
 		signed_expect_clean(h.s);
 	}

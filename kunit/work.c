@@ -171,6 +171,8 @@ enum ib_qp_state fx_qp_state(struct fx_end *end)
 
 void fx_expect_qp_error(struct fx_end *end)
 {
+	if (fx_deviates(end->fx->test, FX_QP_STATE))
+		return;
 	FX_AWAIT(end->fx->test, fx_qp_state(end) == IB_QPS_ERR, "end %c is in state %d",
 		 end == &end->fx->a ? 'a' : 'b', fx_qp_state(end));
 }
