@@ -497,6 +497,54 @@ static void rewind_over_local_requests(struct kunit *test)
 		expect_completion(peer, id, IB_WC_SUCCESS);
 }
 
+FX_NO_ROWS(remap_before_registration_runs, fx_wire_types);
+
+/* The key was meant for the first mapping, and must not come to expose the second. */
+static void remap_before_registration_runs(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, NULL);
+	struct fx *fx = peer->fx;
+	struct ib_mr *mr = fx_adopt_mr(fx, ib_alloc_mr(fx->pd, IB_MR_TYPE_MEM_REG, 1));
+	struct ib_reg_wr reg;
+
+	post(peer, 1, IB_WR_RDMA_READ, 8);
+	fx_map(mr, peer->data, 0, 8);
+	reg = fx_reg_wr(mr, FX_ACCESS_RW);
+	reg.wr.wr_id = 2;
+	reg.wr.send_flags = IB_SEND_SIGNALED | IB_SEND_FENCE;
+	fx_post(&fx->a, &reg.wr);
+	expect_read_request(peer, 0, 8);
+	fx_map(mr, peer->data, MTU, 8);
+	respond(peer, RESPONSE(ONLY), 0, 8);
+	expect_completion(peer, 1, IB_WC_SUCCESS);
+	expect_completion(peer, 2, IB_WC_MW_BIND_ERR);
+}
+
+static const struct wild_row {
+	const char *name;
+	const void *address;
+} wild_rows[] = {
+	{ "NULL", NULL },
+	{ "module memory", wild_rows },
+	{ "kernel image", &init_net },
+	{ "end of the address space", (const void *)-4L },
+};
+
+FX_ROWS(wild_dma_address, fx_wire_types, wild_rows);
+
+/* With no IOMMU to stop it, a software device has to check the address itself. */
+static void wild_dma_address(struct kunit *test)
+{
+	const struct wild_row *row = fx_row(test);
+	struct peer *peer = peer_connect(test, NULL);
+	struct ib_sge sge = { (uintptr_t)row->address, 8, peer->fx->pd->local_dma_lkey };
+	struct packet packet;
+
+	fx_post_op(&peer->fx->a, 1, IB_WR_SEND, &sge, 1, 0, 0);
+	expect_completion(peer, 1, IB_WC_LOC_PROT_ERR);
+	KUNIT_EXPECT_FALSE(test, peer_poll(peer, &packet));
+}
+
 FX_NO_ROWS(response_after_flush, fx_wire_types);
 
 static void response_after_flush(struct kunit *test)
@@ -530,6 +578,8 @@ static struct kunit_case requester_cases[] = {
 	FX_CASE(limits_outstanding_reads),
 	FX_CASE(fence_holds_a_request),
 	FX_CASE(rewind_over_local_requests),
+	FX_CASE(remap_before_registration_runs),
+	FX_CASE(wild_dma_address),
 	FX_CASE(response_after_flush),
 	{}
 };
