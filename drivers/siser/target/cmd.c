@@ -28,11 +28,21 @@ int sisert_response_queue(struct iscsit_conn *lio, struct iscsit_cmd *icmd, int 
 	return sisert_queue_response(lio, icmd);
 }
 
-/* It carries R2Ts, LIO's own pings and dropped CmdSNs, and we cause none. */
+/*
+ * LIO does ping once when nopin_timeout is turned on under a session. The runner
+ * has that job, so call it off. We cause nothing else that comes this way.
+ */
 int sisert_immediate_queue(struct iscsit_conn *lio, struct iscsit_cmd *icmd, int state)
 {
-	sisert_conn_fail(lio->context, "LIO queued a PDU in the unexpected state %d", state);
-	return -EINVAL;
+	if (state != ISTATE_SEND_NOPIN_WANT_RESPONSE) {
+		sisert_conn_fail(lio->context, "LIO queued a PDU in state %d", state);
+		return -EINVAL;
+	}
+
+	timer_delete_sync(&lio->nopin_response_timer);
+	icmd->immediate_cmd = 1;
+	icmd->i_state = ISTATE_REMOVE;
+	return sisert_queue_response(lio, icmd);
 }
 
 /* The core is about to drop our reference, so take another for the runner. */
@@ -89,7 +99,7 @@ static void sisert_cmd_route(struct sisert_conn *conn, struct sisert_cmd *cmd)
 		break;
 	case ISTATE_SEND_TASKMGTRSP:
 	case ISTATE_SEND_LOGOUTRSP:
-		list_add_tail(&cmd->node, &conn->transfers);
+		list_add_tail(&cmd->node, &conn->barriers);
 		break;
 	default:
 		list_add_tail(&cmd->node, &conn->responses);
@@ -108,6 +118,44 @@ void sisert_cmd_collect(struct sisert_conn *conn)
 		sisert_cmd_route(conn, cmd);
 }
 
+/* A logout aborts nothing, and task management nothing that the backstore has finished. */
+static bool sisert_cmd_holds_up(struct iscsit_cmd *older, const struct iscsit_cmd *barrier)
+{
+	if (older->iscsi_opcode != ISCSI_OP_SCSI_CMD || to_sisert_cmd(older)->answered)
+		return false;
+	return barrier->iscsi_opcode == ISCSI_OP_LOGOUT ||
+	       READ_ONCE(older->se_cmd.transport_state) & CMD_T_COMPLETE;
+}
+
+static bool sisert_cmd_overtakes(struct iscsit_conn *lio, const struct iscsit_cmd *barrier)
+{
+	struct iscsit_cmd *older;
+
+	guard(spinlock_bh)(&lio->cmd_lock);
+	list_for_each_entry(older, &lio->conn_cmd_list, i_conn_node) {
+		if (older == barrier)
+			break;
+		if (sisert_cmd_holds_up(older, barrier))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The answer to task management or a logout lets the initiator take back the
+ * memory of older tasks, so none of their data or responses may follow it.
+ */
+bool sisert_cmd_pass_barrier(struct sisert_conn *conn)
+{
+	struct sisert_cmd *cmd = list_first_entry_or_null(&conn->barriers, struct sisert_cmd, node);
+
+	if (!cmd || sisert_cmd_overtakes(conn->lio, to_iscsit_cmd(cmd)))
+		return false;
+
+	list_move_tail(&cmd->node, &conn->responses);
+	return true;
+}
+
 static void sisert_cmd_release_list(struct sisert_conn *conn, struct list_head *list)
 {
 	struct sisert_cmd *cmd, *next;
@@ -124,6 +172,7 @@ void sisert_cmd_release_held(struct sisert_conn *conn)
 	sisert_cmd_release_list(conn, &conn->unsolicited);
 	sisert_cmd_release_list(conn, &conn->transfers);
 	sisert_cmd_release_list(conn, &conn->moving);
+	sisert_cmd_release_list(conn, &conn->barriers);
 	sisert_cmd_release_list(conn, &conn->responses);
 	if (conn->text_paused)
 		sisert_cmd_release(conn, conn->text);

@@ -17,6 +17,7 @@
 #define SISERT_POLL_ROUNDS	4
 #define SISERT_RETRY_FOREVER	7
 #define SISERT_DISCOVERY_IDLE	45	/* seconds */
+#define SISERT_STALL_TIMEOUT	60	/* seconds */
 
 void sisert_conn_wake(struct sisert_conn *conn)
 {
@@ -240,11 +241,26 @@ static void sisert_conn_keep_alive(struct sisert_conn *conn)
 	}
 }
 
+/* A peer that talks but takes nothing would hold up other initiators' resets. */
+static void sisert_conn_watch_send_queue(struct sisert_conn *conn)
+{
+	if (conn->tx_head == conn->tx_tail && list_empty(&conn->moving))
+		return;
+
+	if (!conn->stalled) {
+		conn->stalled = true;
+		conn->stall_time = jiffies;
+	} else if (sisert_older_than(conn->stall_time, SISERT_STALL_TIMEOUT)) {
+		sisert_conn_fail(conn, "the peer took nothing for %d s", SISERT_STALL_TIMEOUT);
+	}
+}
+
 static void sisert_conn_watch(struct sisert_conn *conn)
 {
 	struct sisert_cmd *oldest;
 
-	mod_timer(&conn->timer, round_jiffies_up(jiffies + HZ / 2));
+	timer_reduce(&conn->timer, round_jiffies_up(jiffies + HZ / 2));
+	sisert_conn_watch_send_queue(conn);
 
 	if (conn->phase == SISERT_LOGIN) {
 		/* After the first request, LIO's login timer takes over. */
@@ -260,8 +276,9 @@ static void sisert_conn_watch(struct sisert_conn *conn)
 	}
 
 	sisert_conn_keep_alive(conn);
+	/* If a backstore held the runner up, the data may be waiting in the CQ. */
 	oldest = list_first_entry_or_null(&conn->unsolicited, struct sisert_cmd, node);
-	if (oldest && list_empty(&conn->received) && time_after(jiffies, oldest->deadline) &&
+	if (oldest && time_after(jiffies, oldest->deadline) &&
 	    !test_bit(SISERT_COMPLETIONS, &conn->events))
 		sisert_conn_fail(conn, "the unsolicited data of task %#x did not come",
 				 (__force u32)to_iscsit_cmd(oldest)->init_task_tag);
@@ -358,6 +375,9 @@ void sisert_wait_conn(struct iscsit_conn *lio)
 {
 	struct sisert_conn *conn = lio->context;
 
+	if (test_bit(SISERT_PARTING, &conn->events))
+		return;
+
 	sisert_conn_stop(conn);
 	/* Not the waiting kind: this may be that very work item. */
 	if (conn->login.woke_lio)
@@ -432,6 +452,7 @@ struct sisert_conn *sisert_conn_create(struct rdma_cm_id *id,
 	INIT_LIST_HEAD(&conn->unsolicited);
 	INIT_LIST_HEAD(&conn->transfers);
 	INIT_LIST_HEAD(&conn->moving);
+	INIT_LIST_HEAD(&conn->barriers);
 	INIT_LIST_HEAD(&conn->responses);
 
 	conn->id = id;

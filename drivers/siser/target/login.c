@@ -217,9 +217,16 @@ int sisert_put_login_tx(struct iscsit_conn *lio, struct iscsi_login *login, u32 
 	if (!refusal && !login->login_complete)
 		set_bit(SISERT_LOGIN_WAITING, &conn->events);
 	sisert_conn_signal(conn, SISERT_LOGIN_REPLY);
+	if (!refusal)
+		return 0;
 
-	/* LIO closes the connection next. Let the initiator learn why. */
-	if (refusal)
+	/*
+	 * LIO closes the connection next, but the initiator should learn why. The
+	 * portal's only login thread must not wait for a peer that takes nothing.
+	 */
+	if (test_bit(SISERT_GREETING, &conn->events))
+		set_bit(SISERT_PARTING, &conn->events);
+	else
 		wait_event_timeout(conn->wait, sisert_failed(conn), SISERT_REFUSAL_TIMEOUT);
 	return 0;
 }

@@ -35,20 +35,12 @@ module_param_cb(sg_tablesize, &sisert_tablesize_ops, &sisert_sg_tablesize, 0644)
 MODULE_PARM_DESC(sg_tablesize,
 		 "Pages that a new connection moves at once; larger commands take several steps (128 to 4096, default 256)");
 
-/* Peers cause these lines, so all of them share one limit. */
-void sisert_log(const char *level, const struct sisert_conn *conn, const char *fmt, ...)
+/* One limit for all the lines that peers can cause. */
+bool sisert_may_log(void)
 {
 	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL, SISERT_LOG_BURST);
-	struct va_format vaf = { .fmt = fmt };
-	va_list args;
 
-	if (!__ratelimit(&limit))
-		return;
-
-	va_start(args, fmt);
-	vaf.va = &args;
-	printk("%s" pr_fmt("%s: %pV"), level, conn->peer, &vaf);
-	va_end(args);
+	return __ratelimit(&limit);
 }
 
 static struct iscsit_transport sisert_transport = {

@@ -3,7 +3,8 @@
  * Incoming PDUs: checks, ordering, and all but SCSI commands.
  *
  * A fault in the iSER framing or in the order of PDUs ends the connection. A
- * well-framed PDU that cannot be served gets a Reject, and the session goes on.
+ * well-framed PDU that cannot be served gets a Reject. That uses up no CmdSN,
+ * so the session goes on only if the next numbered PDU reuses the number.
  *
  * A session has one connection, which loses nothing, so commands arrive in
  * CmdSN order and none ever has to be parked. The sequence is kept here, and LIO

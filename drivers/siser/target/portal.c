@@ -3,9 +3,9 @@
  * Portals: listening, and the ownership of connections.
  *
  * A portal owns a connection from the request until LIO's login thread takes
- * it, and LIO owns it from then on. Whoever unlinks it as its owner releases it.
- * LIO is offered only connections whose first Login Request has arrived, so a
- * silent peer never occupies that thread.
+ * it. LIO owns it from then on, unless it refuses the first Login Request and
+ * gives it back. LIO is offered only connections whose first request has
+ * arrived, so that thread never waits for a peer.
  */
 
 #include "sisert.h"
@@ -67,7 +67,7 @@ static bool sisert_portal_make_room(struct sisert_portal *portal)
 				   portal->addr, SISERT_BACKLOG);
 		return false;
 	}
-	sisert_conn_fail(oldest, "no Login Request yet, and the portal needs room");
+	sisert_conn_fail(oldest, "it is not logging in, and the portal needs room");
 	sisert_portal_drop(oldest);
 	return true;
 }
@@ -293,11 +293,29 @@ void sisert_portal_withdraw(struct sisert_conn *conn)
 		sisert_portal_drop(conn);
 }
 
+/* It counts as silent until its refusal has left, or it has to make way. */
+static void sisert_portal_take_back(struct sisert_conn *conn)
+{
+	struct sisert_portal *portal = conn->portal;
+
+	lockdep_assert_held(&sisert_portal_lock);
+
+	portal->greeted = NULL;
+	conn->lio = NULL;
+	list_add_tail(&conn->portal_node, &portal->silent);
+	portal->backlog++;
+	sisert_conn_wake(conn);
+}
+
 void sisert_free_conn(struct iscsit_conn *lio)
 {
 	struct sisert_conn *conn = lio->context;
 
 	guard(mutex)(&sisert_portal_lock);
+	if (test_bit(SISERT_PARTING, &conn->events)) {
+		sisert_portal_take_back(conn);
+		return;
+	}
 	if (conn->portal)
 		sisert_portal_unlink(conn);
 	sisert_conn_release(conn);

@@ -117,6 +117,7 @@ static sense_reason_t sisert_prot_check_size(struct sisert_conn *conn, struct se
 {
 	u32 block_size = se->se_dev->dev_attrib.block_size;
 	u32 tuple_bytes = se->data_length / block_size * sizeof(struct t10_pi_tuple);
+	bool cdb_writes = se->prot_op & SISERT_PROT_DOUT;
 
 	if (on_wire && expected_length != se->data_length + tuple_bytes)
 		return sisert_prot_refuse(conn, se, TCM_INVALID_FIELD_IN_COMMAND_IU,
@@ -128,7 +129,7 @@ static sense_reason_t sisert_prot_check_size(struct sisert_conn *conn, struct se
 	if (se->data_length % block_size)
 		return sisert_prot_refuse(conn, se, TCM_INVALID_FIELD_IN_COMMAND_IU,
 					  "a part of a block cannot be checked");
-	if (!(se->prot_op & SISERT_PROT_DOUT) == (se->data_direction == DMA_TO_DEVICE))
+	if (se->data_direction != (cdb_writes ? DMA_TO_DEVICE : DMA_FROM_DEVICE))
 		return sisert_prot_refuse(conn, se, TCM_INVALID_FIELD_IN_COMMAND_IU,
 					  "the CDB and the PDU disagree on the direction");
 	se->prot_length = tuple_bytes;

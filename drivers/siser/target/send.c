@@ -48,6 +48,7 @@ static void sisert_send_over(struct sisert_conn *conn, struct sisert_cmd *cmd,
 /* The device has finished with every slot that was taken before @until. */
 void sisert_send_retire(struct sisert_conn *conn, u32 until)
 {
+	conn->stalled = false;
 	while ((s32)(until - conn->tx_head) > 0) {
 		u32 slot = conn->tx_head++ % SISERT_MAX_SENDS;
 		struct sisert_tx *tx = &conn->tx[slot];
@@ -238,6 +239,7 @@ struct ib_send_wr *sisert_send_build(struct sisert_conn *conn, struct sisert_cmd
 	struct sisert_tx_pdu *pdu;
 	struct sisert_tx *tx = sisert_send_take(conn, cmd, &pdu);
 
+	cmd->answered = true;
 	if (to_iscsit_cmd(cmd)->iscsi_opcode == ISCSI_OP_SCSI_CMD)
 		sisert_send_status(conn, tx, pdu);
 	else
@@ -257,10 +259,10 @@ static void sisert_send_post(struct sisert_conn *conn, struct ib_send_wr *first)
 void sisert_send_responses(struct sisert_conn *conn)
 {
 	struct ib_send_wr *first = NULL, **link = &first;
+	struct sisert_cmd *cmd;
 
 	while (!list_empty(&conn->responses) && sisert_can_send(conn)) {
-		struct sisert_cmd *cmd = list_first_entry(&conn->responses, struct sisert_cmd, node);
-
+		cmd = list_first_entry(&conn->responses, struct sisert_cmd, node);
 		list_del(&cmd->node);
 		*link = sisert_send_build(conn, cmd, list_empty(&conn->responses));
 		link = &(*link)->next;

@@ -77,6 +77,7 @@ struct sisert_cmd {
 	u32 piece;			/* those that @io moves */
 	u32 tx_before;			/* conn->tx_tail when @io was posted */
 	bool has_key;
+	bool answered;			/* its response is in the ring */
 	/* The core never got the command, so its reference is ours too. */
 	bool unexecuted;
 };
@@ -96,6 +97,7 @@ enum sisert_event {
 	SISERT_GREETING,	/* the portal's login thread is using it */
 	SISERT_LOGIN_REPLY,	/* set until login.reply has been sent */
 	SISERT_LOGIN_WAITING,	/* LIO wants the next Login Request */
+	SISERT_PARTING,		/* back to the portal, to deliver a refusal */
 	SISERT_SESSION_READY,	/* LIO has registered the session */
 };
 
@@ -118,7 +120,7 @@ struct sisert_conn {
 	struct timer_list timer;
 	wait_queue_head_t wait;		/* for failure, and the login reply */
 
-	/* Under the portal lock. @lio does not change once it is set. */
+	/* Under the portal lock. @lio is constant while LIO owns us. */
 	struct sisert_portal *portal;
 	struct list_head portal_node;
 	struct iscsit_conn *lio;
@@ -142,7 +144,9 @@ struct sisert_conn {
 	struct rdma_handover *pool;
 	unsigned long last_heard;
 	unsigned long ping_time;
+	unsigned long stall_time;
 	bool pinged;
+	bool stalled;			/* no send completion since @stall_time */
 
 	struct sisert_rx *rx;
 	u32 rx_count;
@@ -151,8 +155,9 @@ struct sisert_conn {
 	struct list_head received;
 
 	struct list_head unsolicited;	/* wait for Data-Out, oldest first */
-	struct list_head transfers;	/* wait for the pool, or behind those */
+	struct list_head transfers;	/* wait for the pool */
 	struct list_head moving;	/* wait for their RDMA to complete */
+	struct list_head barriers;	/* wait for the responses to older tasks */
 	struct list_head responses;	/* wait for a slot of the ring */
 	struct sisert_cmd *text;	/* the open Text exchange */
 	bool text_paused;		/* it waits for the initiator */
@@ -213,16 +218,18 @@ extern unsigned int sisert_sg_tablesize;
 extern struct workqueue_struct *sisert_wq;
 extern struct workqueue_struct *sisert_slow_wq;
 
-__printf(3, 4) void sisert_log(const char *level, const struct sisert_conn *conn,
-			       const char *fmt, ...);
+bool sisert_may_log(void);
 
-#define sisert_err(conn, ...)	sisert_log(KERN_ERR, conn, __VA_ARGS__)
-#define sisert_info(conn, ...)	sisert_log(KERN_INFO, conn, __VA_ARGS__)
-#define sisert_debug(level, conn, fmt, ...)					\
+#define sisert_log_if(condition, print, conn, fmt, ...)				\
 	do {									\
-		if (unlikely(READ_ONCE(sisert_debug_level) >= (level)))		\
-			pr_info("%s: " fmt, (conn)->peer, ##__VA_ARGS__);	\
+		if (unlikely(condition))					\
+			print("%s: " fmt, (conn)->peer, ##__VA_ARGS__);		\
 	} while (0)
+
+#define sisert_err(...)		sisert_log_if(sisert_may_log(), pr_err, __VA_ARGS__)
+#define sisert_info(...)	sisert_log_if(sisert_may_log(), pr_info, __VA_ARGS__)
+#define sisert_debug(level, ...) \
+	sisert_log_if(READ_ONCE(sisert_debug_level) >= (level), pr_info, __VA_ARGS__)
 
 /* portal.c */
 int sisert_setup_np(struct iscsi_np *np, struct sockaddr_storage *addr);
@@ -288,6 +295,7 @@ int sisert_response_queue(struct iscsit_conn *lio, struct iscsit_cmd *icmd, int 
 int sisert_immediate_queue(struct iscsit_conn *lio, struct iscsit_cmd *icmd, int state);
 void sisert_aborted_task(struct iscsit_conn *lio, struct iscsit_cmd *icmd);
 void sisert_cmd_collect(struct sisert_conn *conn);
+bool sisert_cmd_pass_barrier(struct sisert_conn *conn);
 void sisert_cmd_release(struct sisert_conn *conn, struct sisert_cmd *cmd);
 void sisert_cmd_release_held(struct sisert_conn *conn);
 void sisert_cmd_release_returned(struct sisert_conn *conn);

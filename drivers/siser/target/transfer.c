@@ -129,7 +129,8 @@ static void sisert_transfer_post(struct sisert_conn *conn, struct sisert_cmd *cm
 	struct ib_cqe *cqe = NULL;
 	int err;
 
-	if (sisert_piece_is_last(cmd) && rdma_handover_can_chain(cmd->io) && sisert_can_send(conn)) {
+	if (sisert_piece_is_last(cmd) && sisert_can_send(conn) &&
+	    rdma_handover_can_chain(cmd->io)) {
 		response = sisert_send_build(conn, cmd,
 					     !followed || cmd->piece > SISERT_SMALL_TRANSFER);
 	} else {
@@ -144,24 +145,13 @@ static void sisert_transfer_post(struct sisert_conn *conn, struct sisert_cmd *cm
 		sisert_conn_fail(conn, "cannot post a transfer: %pe", ERR_PTR(err));
 }
 
-/*
- * The answer to task management or a logout tells the initiator that older tasks
- * are over. It waits in line, so that none of their data or responses follows it.
- */
-static bool sisert_is_barrier(struct sisert_cmd *cmd)
-{
-	return to_iscsit_cmd(cmd)->iscsi_opcode != ISCSI_OP_SCSI_CMD;
-}
-
 /* Takes the first command out of the line, prepared, if it can start. */
 static struct sisert_cmd *sisert_transfer_next(struct sisert_conn *conn)
 {
-	while (!list_empty(&conn->transfers)) {
-		struct sisert_cmd *cmd = list_first_entry(&conn->transfers, struct sisert_cmd, node);
-		int err;
+	struct sisert_cmd *cmd, *next;
+	int err;
 
-		if (sisert_is_barrier(cmd))
-			break;
+	list_for_each_entry_safe(cmd, next, &conn->transfers, node) {
 		if (!cmd->has_key) {
 			sisert_conn_fail(conn, "a %s has no key for its data",
 					 sisert_is_write(cmd) ? "write" : "read");
@@ -182,23 +172,6 @@ static struct sisert_cmd *sisert_transfer_next(struct sisert_conn *conn)
 	return NULL;
 }
 
-static bool sisert_transfer_pass_barrier(struct sisert_conn *conn)
-{
-	struct sisert_cmd *first, *cmd;
-
-	first = list_first_entry_or_null(&conn->transfers, struct sisert_cmd, node);
-	if (!first || !sisert_is_barrier(first))
-		return false;
-
-	/* Writes are still the core's tasks: an abort has waited for them. */
-	list_for_each_entry(cmd, &conn->moving, node)
-		if (!sisert_is_write(cmd))
-			return false;
-
-	list_move_tail(&first->node, &conn->responses);
-	return true;
-}
-
 /* Posts all that can be posted. Whatever frees a resource runs this again. */
 void sisert_transmit(struct sisert_conn *conn)
 {
@@ -215,5 +188,5 @@ void sisert_transmit(struct sisert_conn *conn)
 			next = sisert_transfer_next(conn);
 			sisert_transfer_post(conn, cmd, next);
 		}
-	} while (sisert_transfer_pass_barrier(conn));
+	} while (sisert_cmd_pass_barrier(conn));
 }
