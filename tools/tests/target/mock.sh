@@ -1,0 +1,407 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# sisert against a peer that is wrong, slow or gone at a bad moment.
+#
+# LUN 0 is plain, LUN 1 has type 1 tuples and LUN 2 takes 3 s for each command.
+# The mock's memory starts as zeros, which make a sound tuple for LBA 0 only.
+
+. tools/tests/target/lib.sh
+. tools/tests/target/lib_mock.sh
+
+PROTECTED=iqn.2026-12.org.example:protected
+DEAF=iqn.2026-12.org.example:deaf
+FABRIC=iqn.2026-12.org.example:fabric
+READ=c1 WRITE=a1 WRITE_MORE=21 NO_DATA=81
+READ_1=28000000000000000100 WRITE_1=2a000000000000000100 WRITE_8=2a000000000000000800
+
+# closes REASON COMMAND...: in a session, that must end the connection.
+closes() {
+	session
+	"${@:2}"
+	expect_closed "closing the connection: $1"
+}
+
+# rejected REASON_CODE COMMAND...
+rejected() {
+	"${@:2}"
+	expect_reject "$1"
+	CMDSN=1
+}
+
+rejects() {
+	session
+	rejected 05 pdu 1c 80
+	rejected 05 pdu 10 80
+	rejected 05 pdu 43 87
+	rejected 09 pdu 46 87
+	rejected 09 pdu 44 80 word5=00000001
+	rejected 04 pdu 44 80 data=4e6f
+	rejected 04 pdu 40 80 word5=00000001
+	rejected 09 scsi $NO_DATA 0 7f00000000000018
+	rejected 09 scsi $NO_DATA 0 00 ahs=00ff0100
+	rejected 04 scsi $READ 512 $READ_1 data=00000000
+	rejected 09 scsi e1 512 $READ_1
+	rejected 0a pdu 42 ff
+	scsi $NO_DATA 0 00
+	expect_good
+}
+
+discovery_is_only_that() {
+	connect
+	request_login SessionType=Discovery TargetName= RDMAExtensions= \
+		{Initiator,Target}RecvDataSegmentLength=
+	expect_login 87 0000
+	rejected 04 scsi $NO_DATA 0 00
+}
+
+ignored() {
+	session
+	pdu 01 $NO_DATA word5=00000000 cmdsn=1000
+	pdu 01 $NO_DATA word5=00000000 cmdsn=0
+	data_out 80 0 0 512
+	expect_alive
+	assert_logged 'ignoring CmdSN 1000.*ignoring CmdSN 0.*ignoring Data-Out'
+}
+
+bad_data_out() {
+	scsi $WRITE_MORE 4096 $WRITE_8
+	data_out 80 "$@"
+}
+
+unsolicited_against_initial_r2t() {
+	session InitialR2T=Yes
+	scsi $WRITE_MORE 4096 $WRITE_8
+	expect_closed 'closing the connection: a write announces unsolicited data'
+}
+
+refusal_waits_for_data() {
+	session
+	scsi $WRITE_MORE 4096 $WRITE_8 lun=9
+	expect_alive
+	data_out 80 0 0 2048
+	expect_sense 5/25/00
+}
+
+wrong_key() {
+	KEY=deadbe00${KEY:8}
+	scsi $READ 512 $READ_1
+}
+
+too_large() {
+	session
+	scsi $READ $((0x8001 * 512)) 28000000000000800100
+	expect_sense 5/24/00
+	assert_logged 'refusing a command of 16777728 bytes'
+}
+
+# The session has 40 tags, and the mock takes 16 answers before it reads one.
+out_of_tags() {
+	local i
+
+	session
+	for ((i = 1; i <= 70; i++)); do
+		pdu 40 80
+	done
+	for ((i = 1; i <= 70; i++)); do
+		expect 20
+		assert_eq $((0x${BHS:32:8})) "$i" 'the task tag'
+	done
+}
+
+# abort LUN: the task before, without waiting.
+abort() {
+	local task reference
+
+	printf -v task %08x "$ITT"
+	printf -v reference %08x $((CMDSN - 1))
+	pdu 42 81 lun="$1" word5="$task" tail="$reference"
+}
+
+# An aborted task has no response, yet its place in the window must come back.
+expect_aborted() {
+	expect 22
+	assert_eq "${BHS:4:2}" 00 'the response to ABORT TASK'
+	assert_eq $((0x${BHS:64:8} - 0x${BHS:56:8} + 1)) 8 'the window'
+	assert_logged 'ABORT_TASK: Sending TMR_FUNCTION_COMPLETE'
+	expect_alive
+}
+
+abort_in_backstore() {
+	session
+	scsi $READ 512 $READ_1 lun=2
+	abort 2
+	expect_aborted
+}
+
+abort_before_data() {
+	session
+	scsi $WRITE_MORE 4096 $WRITE_8
+	abort 0
+	wait_for logged 'ABORT_TASK: Found referenced'
+	ITT=1
+	data_out 80 0 0 2048
+	ITT=2
+	expect_aborted
+}
+
+# The answer to the abort reaches LIO's queue after its transmit thread has gone.
+vanishes_with_tasks() {
+	session
+	scsi $WRITE_MORE 4096 $WRITE_8
+	scsi $READ 512 $READ_1 lun=2
+	scsi $READ 512 $READ_1 lun=2
+	abort 2
+	wait_for logged 'ABORT_TASK: Found referenced'
+	disconnect
+	WAIT=60 wait_for no_session "$TARGET_IQN"
+}
+
+logout_waits() {
+	session
+	scsi $READ 512 $READ_1 lun=2
+	pdu 46 80 word5=00000000
+	expect_good
+	expect 26
+}
+
+# LIO by itself keeps a reference to this one for ever.
+numbered_task_management() {
+	session
+	pdu 02 85 lun=9
+	expect 22
+	CMDSN=2
+	pdu 06 80 word5=00000000
+	expect 26
+	assert_eq "${BHS:4:2}" 00 'the response to the logout'
+	receive
+	assert_eq "$MESSAGE" closed 'the next event'
+	WAIT=60 wait_for no_session "$TARGET_IQN"
+}
+
+# Turning the timeout on under a session starts LIO's own timer as well.
+dead_when_idle() {
+	local attrib=$LIO/iscsi/$TARGET_IQN/tpgt_1/acls/$INITIATOR_IQN/attrib
+
+	session
+	put "$attrib/nopin_response_timeout" 3
+	put "$attrib/nopin_timeout" 3
+	receive
+	put "$attrib/nopin_timeout" 0
+	assert_eq "${BHS:0:2}" 20 'the opcode of the ping'
+	assert_eq "${BHS:32:8}" $NO_TAG 'the task tag of the ping'
+	expect_closed 'closing the connection: no answer to a NOP-In in 3 s'
+}
+
+bad_login() {
+	connect
+	pdu 43 87 word5=00000000 declared=4000
+	expect_closed 'closing the connection: a PDU declares 4076 bytes but has 76'
+}
+
+command_before_login() {
+	connect
+	scsi $NO_DATA 0 00
+	expect_login 00 0200
+}
+
+second_connection() {
+	connect
+	TSIH=0001 request_login
+	expect_login 00 0208
+	expect_closed 'login refused: a session has only one connection'
+}
+
+# Left out at first, the key comes back as LIO's proposal, with any answer taken.
+false_answer() {
+	connect
+	request_login ErrorRecoveryLevel=
+	expect_login 04 0000
+	pdu 43 87 itt=00000000 bytes8=00023d0000ff0000 word5=00000000 \
+		data="$(printf 'ErrorRecoveryLevel=2\0' | basenc --base16)"
+	expect_login 00 0200
+	expect_closed 'login refused: ErrorRecoveryLevel must be 0'
+}
+
+# Until LIO gives up on it, such a login would lock the portal group for 15 s.
+vanishes_in_login() {
+	connect
+	FLAGS=04 request_login
+	expect_login 04 0000
+	disconnect
+	WAIT=12 wait_for logged 'iSCSI Login negotiation failed'
+	session
+}
+
+silent_peer() {
+	local silent
+
+	connect
+	silent=$CONNECTION
+	session
+	expect_alive
+	disconnect
+	CONNECTION=$silent
+	expect_closed 'closing the connection: no Login Request in 15 s'
+}
+
+# The mock takes only 16 messages unread. The minute passes during the other cases.
+stop_listening() {
+	local i
+
+	session TargetName=$DEAF
+	for ((i = 0; i < 17; i++)); do
+		pdu 40 80
+	done
+}
+
+# tuple BLOCK: that of a block which the target has written to the mock's memory.
+tuple() {
+	od -An -tx1 -j $(($1 * 520 + 512)) -N8 "$MOCK/memory" | tr -d ' '
+}
+
+bad_write() {
+	session TargetName=$PROTECTED
+	scsi $WRITE 1040 2a200000000000000200
+	expect_sense b/10/03
+	assert_eq "${DATA:10:8}" 00000001 'the LBA in the sense data'
+	assert_eq "${BHS:2:2}/${BHS:88:8}" 82/00000400 'the flags and the residual'
+	assert_logged 'protection error on write: reference tag, LUN 0, LBA 1,'
+	# A ramdisk starts with all ones in its tuples.
+	scsi $READ 520 28200000000000000100
+	expect_good
+	assert_eq "$(tuple 0)" ffffffffffffffff 'the tuple of the sound block before it'
+}
+
+# WRPROTECT 3 stores the zeros unchecked.
+bad_read() {
+	session TargetName=$PROTECTED
+	scsi $WRITE 520 2a600000000900000100
+	expect_good
+	scsi $READ 1040 28200000000800000200
+	expect_sense b/10/03
+	assert_eq "${DATA:10:8}/${BHS:88:8}" 00000009/00000400 'the LBA and the residual'
+	assert_logged 'protection error on read: reference tag, LUN 0, LBA 9,'
+	scsi $READ 512 080000090100
+	expect_sense b/10/03
+}
+
+short_write_makes_tuples() {
+	session TargetName=$PROTECTED
+	scsi $WRITE 512 0a0000210100
+	expect_good
+	scsi $READ 520 28200000002100000100
+	expect_good
+	assert_eq "$(tuple 0)" 0000000000000021 'the stored tuple'
+}
+
+# refused SENSE REASON SCSI_ARGUMENT...
+refused() {
+	scsi "${@:3}"
+	expect_sense "$1"
+	assert_logged "refusing SCSI opcode [^ ]+ on LUN [0-9]: $2"
+}
+
+unprotectable() {
+	session TargetName=$PROTECTED
+	refused 5/0e/03 'the transfer length' $WRITE 512 2a200000000000000100
+	refused 5/0e/03 'the transfer length' $READ 520 28200000000000000200
+	refused 5/0e/03 'the CDB and the PDU disagree' $WRITE 520 28200000000000000100
+	refused 5/0e/03 'a part of a block' $READ 100 $READ_1
+	refused 5/24/00 'no backstore protects WRITE SAME' $WRITE 512 41000000000000000800 lun=1
+	refused 5/20/00 'COMPARE AND WRITE' $WRITE 1024 8900000000000000000000000001
+}
+
+protection_without_t10_pi() {
+	session
+	refused 5/24/00 'it asks for protection' $WRITE 520 2a200000000000000100 lun=1
+}
+
+fabric_protection() {
+	session TargetName=$FABRIC
+	scsi $WRITE 512 $WRITE_1
+	expect_good
+	scsi $READ 1040 28200000000700000200
+	expect_good
+	assert_eq "$(tuple 0) $(tuple 1)" '0000000000000007 0000000000000008' 'the tuples'
+	scsi $WRITE 520 2a200000000700000100
+	expect_good
+	scsi $WRITE 520 2a200000000600000100
+	expect_sense b/10/03
+}
+
+# Mapping a LUN leaves a unit attention on each one before it.
+clear_attentions() {
+	local lun
+
+	session
+	for lun; do
+		scsi $NO_DATA 0 00 lun="$lun"
+		expect_sense 6/3f/0e
+	done
+	disconnect
+}
+
+make_slow_backstore() {
+	local dir=$LIO/core/iblock_0/slow
+
+	modprobe null_blk gb=1 irqmode=2 completion_nsec=3000000000
+	mkdir -p "$dir"
+	put "$dir/control" udev_path=/dev/nullb0
+	put "$dir/enable" 1
+}
+
+make_fabric rxe
+load_target sisert
+modprobe mock_iser target="$TARGET_IP"
+make_backstore plain mib=32
+make_backstore tuples mib=1 pi_prot_type=1 pi_prot_verify=0
+make_backstore file type=fileio mib=1 pi_prot_type=1
+make_slow_backstore
+make_target InitialR2T=No default_cmdsn_depth=8 plain tuples slow
+make_acl "$TARGET_IQN" 0 1 2
+put "$LIO/iscsi/$TARGET_IQN/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
+make_target iqn=$PROTECTED t10_pi=1 tuples file
+make_target iqn=$FABRIC t10_pi=1 fabric_prot_type=1 plain
+make_target iqn=$DEAF plain
+make_acl $DEAF 0
+put "$LIO/iscsi/$DEAF/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
+clear_attentions 0 1
+stop_listening
+
+test_case 'closes: a short message' closes 'a message of 2 bytes' send 1000
+test_case 'closes: iSER Hello' closes 'iSER opcode 0x2' pdu 40 80 iser=20
+test_case 'closes: less data than declared' closes 'a PDU declares 588' pdu 40 80 declared=512
+test_case 'closes: a key on a NOP-Out' closes 'a PDU has a key' pdu 40 80 iser=14
+test_case 'closes: an AHS on a NOP-Out' closes 'opcode 0x0 takes no' pdu 40 80 ahs=00010100
+test_case 'closes: a read without a key' closes 'a read has no key' scsi $READ 512 $READ_1 iser=10
+test_case 'closes: a key that is not valid' closes 'a work request failed' wrong_key
+test_case 'closes: a gap in CmdSN' closes 'CmdSN 3 skips 1' pdu 00 80 cmdsn=3
+test_case 'closes: Data-Out at a wild offset' closes 'Data-Out at' bad_data_out 0 0xfffffe00 512
+test_case 'closes: Data-Out beyond the first burst' closes 'Data-Out of' bad_data_out 0 0 2560
+test_case 'closes: unsolicited data with InitialR2T' unsolicited_against_initial_r2t
+test_case 'closes: no answer to a ping' dead_when_idle
+test_case 'bad PDUs get a Reject, and the session goes on' rejects
+test_case 'a discovery session rejects SCSI' discovery_is_only_that
+test_case 'stray CmdSN and Data-Out are ignored' ignored
+test_case 'a refused write waits for its Data-Out' refusal_waits_for_data
+test_case 'a command over 16 MiB is refused' too_large
+test_case 'PDUs wait when tags run out' out_of_tags
+test_case 'abort of a task in the backstore' abort_in_backstore
+test_case 'abort of a write that lacks its data' abort_before_data
+test_case 'disconnect with tasks and an abort pending' vanishes_with_tasks
+test_case 'a logout waits for older tasks' logout_waits
+test_case 'numbered task management and logout' numbered_task_management
+test_case 'login: less text than declared' bad_login
+test_case 'login: a command in its place' command_before_login
+test_case 'login: a second connection' second_connection
+test_case 'login: more than the target offered' false_answer
+test_case 'login: a disconnect half way' vanishes_in_login
+test_case 'login: a silent peer holds up nobody' silent_peer
+test_case 'protection: a bad write stores nothing' bad_write
+test_case 'protection: a bad read fails whole' bad_read
+test_case 'protection: WRITE(6) makes tuples' short_write_makes_tuples
+test_case 'protection: what cannot be checked is refused' unprotectable
+test_case 'protection: not without t10_pi' protection_without_t10_pi
+test_case 'protection: fabric_prot_type' fabric_protection
+test_case 'closes: a peer that takes nothing' wait_for no_session $DEAF
+disconnect
