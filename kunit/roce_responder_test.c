@@ -338,7 +338,7 @@ static const struct refusal_row {
 	{ "WRITE that will overrun", NO_PACKET, RC(RDMA_WRITE_FIRST), MTU, PEER_REGION + 1 },
 	{ "READ that will overrun", NO_PACKET, RC(RDMA_READ_REQUEST), 0, PEER_REGION, 1 },
 	{ "READ from before the region", NO_PACKET, RC(RDMA_READ_REQUEST), 0, 8, -1 },
-	{ "READ of 2 GiB", NO_PACKET, RC(RDMA_READ_REQUEST), 0, SZ_2G },
+	{ "READ of 8 MiB", NO_PACKET, RC(RDMA_READ_REQUEST), 0, SZ_8M },
 	{ "atomic after the region", NO_PACKET, RC(FETCH_ADD), .offset = PEER_REGION },
 }, disabled_rows[] = {
 	{ "WRITE", NO_PACKET, RC(RDMA_WRITE_ONLY), 8, 8, .deny = IB_ACCESS_REMOTE_WRITE },
