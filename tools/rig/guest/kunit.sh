@@ -4,7 +4,7 @@
 
 module=$1 suite=$2
 
-modprobe kunit enable=1 filter_glob="$suite.*${CASE_PATTERN:+$CASE_PATTERN*}"
+modprobe kunit enable=1 stats_enabled=0 filter_glob="$suite.*${CASE_PATTERN:+$CASE_PATTERN*}"
 modprobe "$module"
 results=/sys/kernel/debug/kunit/$suite/results
 [[ -e $results || -z $CASE_PATTERN ]] || exit 0

@@ -6,6 +6,7 @@
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/refnic
 PATH=$PATH:/usr/sbin:/sbin
 export LC_ALL=C
+umask 022
 
 # Variables on our own make's command line must not reach the kernel's.
 unset MAKEFLAGS MAKELEVEL MFLAGS MAKEOVERRIDES
