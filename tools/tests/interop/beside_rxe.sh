@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: cpus=1
 #
 # rdma_rxe takes UDP port 4791 for the whole machine when it loads. refnic_roce
 # must work whether that happens before or after, and must leave rxe its packets.
@@ -9,7 +10,7 @@
 side_by_side() {
 	teardown
 	make_fabric "$1" "$2"
-	connect_pair
+	connect_pair "$PORTAL"
 	round_trip
 }
 
@@ -18,7 +19,7 @@ outlives_rxe() {
 	teardown
 	modprobe rdma_rxe
 	make_fabric refnic_roce
-	connect_pair
+	connect_pair "$PORTAL"
 	round_trip
 	rmmod rdma_rxe
 	round_trip

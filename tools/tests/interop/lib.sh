@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 
-# Our pair, logged in over whatever links v0 and v1 have.
+# connect_pair PORTAL: our pair, logged in over whatever links v0 and v1 have.
 connect_pair() {
 	load_target sisert
 	load_initiator siser pi_enable=0
 	make_backstore ram mib=4
-	make_target ram
-	login
+	make_target portal="$1" ram
+	login portal="$1"
 }
 
 # Fresh data to the disk and back, at a fraction of the cost of starting fio.

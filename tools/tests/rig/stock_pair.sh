@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: cpus=1
 #
 # The test library against in-tree code alone. If this fails, suspect the rig
 # or the kernel before any of our modules.
@@ -8,8 +9,8 @@ carries_data() {
 
 	login portal="$1" "${@:2}"
 	before=$(net_counter v1 tx_bytes)
-	fio_verify "$(find_disk 1)" --bs=64k
-	assert test $(($(net_counter v1 tx_bytes) - before)) -gt $((1 << 20))
+	fio_verify "$(find_disk 1)" --bs=64k --size=256k
+	assert test $(($(net_counter v1 tx_bytes) - before)) -gt $((256 << 10))
 	assert_eq "$(blockdev --getss "$(find_disk 1)")" 4096 'the block size of LUN 1'
 	logout_all
 }

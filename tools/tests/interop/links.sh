@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Where a refnic_roce link can be added, and each way to remove one under a
+# session that is logged in. An rxe device on a third netdev must stay.
+
+. tools/tests/interop/lib.sh
+
+delete_links() {
+	rdma link delete rdma0
+	rdma link delete rdma1
+}
+
+links_are_gone() {
+	! has_link rdma0 && ! has_link rdma1
+}
+
+fresh_fabric() {
+	clear_storage
+	[[ ! -e /sys/class/net/v0 ]] || ip link delete v0
+	wait_for links_are_gone
+	make_fabric refnic_roce
+}
+
+# refused NETDEV MESSAGE
+refused() {
+	modprobe refnic_roce
+	assert_fails rdma link add wrong type refnic_roce netdev "$1"
+	assert_logged "$2"
+	assert not has_link wrong
+}
+
+parent_serves_vlan() {
+	local target=203.0.113.1 initiator=203.0.113.2
+
+	fresh_fabric
+	ip -batch - <<-EOT
+		link add v0.5 link v0 up type vlan id 5
+		link add v1.5 link v1 up type vlan id 5
+		address add $target/24 dev v0.5
+		address add $initiator/24 dev v1.5
+		route add $target dev v1.5 src $initiator table 100
+		route add $initiator dev v0.5 src $target table 100
+	EOT
+	connect_pair "$target:3260"
+	round_trip
+	assert test "$(net_counter v0.5 tx_bytes)" -gt 65536
+	assert test "$(net_counter v1.5 tx_bytes)" -gt 65536
+}
+
+# removed_by COMMAND...
+removed_by() {
+	fresh_fabric
+	connect_pair "$PORTAL"
+	round_trip
+
+	"$@"
+	wait_for links_are_gone
+	assert has_link bystander
+}
+
+ip link add other type veth
+ip link set other up
+ip link set veth0 up
+ip link add other.5 link other type vlan id 5
+add_link bystander rxe other
+
+test_case 'no link on the loopback device' refused lo 'is not an Ethernet device'
+test_case 'no link on a VLAN' refused other.5 'is a VLAN: add the link to other'
+test_case 'a link serves the VLANs of its netdev' parent_serves_vlan
+test_case 'deleting the links' removed_by delete_links
+test_case 'deleting the netdev' removed_by ip link delete v0
+test_case 'unloading the module' removed_by rmmod refnic_roce
