@@ -74,6 +74,7 @@ has_sessions() {
 }
 
 # logout_all [IQN]: ends every session, or those with one target.
+# shellcheck disable=SC2120 # tests pass one
 logout_all() {
 	has_sessions || return 0
 	iscsiadm -m node ${1:+-T "$1"} --logout >&2
