@@ -537,6 +537,30 @@ static void incomplete_block(struct kunit *test)
 	image_expect_error(test, b->image, &err, IB_SIG_BAD_GUARD, 1);
 }
 
+/* Here no guard would notice, and a tuple made over the hole would be valid. */
+static void hole_with_no_guard_check(struct kunit *test)
+{
+	static const struct image_format formats[] = { { TYPE1, UNPROTECTED }, { TYPE1, TYPE1 } };
+	static const struct fx_piece holes[] = { { 100, 100 }, { 0, 511 }, { 0, 1 } };
+
+	for (size_t f = 0; f < ARRAY_SIZE(formats); f++) {
+		struct bench *b = bench_new(test, &formats[f], 3);
+		u32 len = b->image->wire.len;
+
+		b->image->attrs.check_mask = IB_SIG_CHECK_REFTAG;
+		for (size_t i = 0; i < ARRAY_SIZE(holes); i++) {
+			u32 start = len / 3 + holes[i].offset;
+			struct ib_sig_err err;
+
+			begin(b, &(struct plan){}, true);
+			move_range(b, true, 0, start);
+			move_range(b, true, start + holes[i].len, len);
+			KUNIT_ASSERT_TRUE(test, rdma_pi_take_error(&b->pi, &err));
+			image_expect_error(test, b->image, &err, IB_SIG_BAD_GUARD, 1);
+		}
+	}
+}
+
 static void one_list_given_twice(struct kunit *test)
 {
 	struct bench *b = bench_new(test, &(struct image_format){ TYPE1_IP, TYPE1, true }, 3);
@@ -602,6 +626,7 @@ static struct kunit_case pi_cases[] = {
 	KUNIT_CASE_PARAM(conversion_hides_no_fault, conversion_gen_params),
 	KUNIT_CASE(conversion_copies_exempt_tuples),
 	KUNIT_CASE_PARAM(incomplete_block, incomplete_gen_params),
+	KUNIT_CASE(hole_with_no_guard_check),
 	KUNIT_CASE(one_list_given_twice),
 	KUNIT_CASE_PARAM(geometry, geometry_gen_params),
 	{}

@@ -226,12 +226,42 @@ static void pi_rx_incomplete(struct rdma_pi *pi, size_t block)
  */
 static void pi_rx_leave_block(struct rdma_pi *pi)
 {
-	if (pi->rx_open == PI_NOWHERE)
+	if (pi->rx_open.block == PI_NOWHERE)
 		return;
-	if (pi->rx_left != pi->rx_open)
-		pi_rx_incomplete(pi, pi->rx_left);
+	pi_rx_incomplete(pi, pi->rx_left.block);
 	pi->rx_left = pi->rx_open;
-	pi->rx_open = PI_NOWHERE;
+	pi->rx_open.block = PI_NOWHERE;
+}
+
+static bool pi_rx_is_complete(const struct rdma_pi *pi, size_t block)
+{
+	return block >= pi->rx_first && block < pi->rx_end &&
+	       block != pi->rx_open.block && block != pi->rx_left.block;
+}
+
+/* Takes up what is known of @block. */
+static void pi_rx_open_block(struct rdma_pi *pi, size_t block)
+{
+	struct rdma_pi_partial open = { .block = block };
+
+	if (pi->rx_left.block == block) {
+		open = pi->rx_left;
+		pi->rx_left.block = PI_NOWHERE;
+	} else if (pi_rx_is_complete(pi, block)) {
+		open.bytes = pi->wire_stride;
+	}
+	pi_rx_leave_block(pi);
+	pi->rx_open = open;
+}
+
+static void pi_rx_close_block(struct rdma_pi *pi, size_t block)
+{
+	if (block < pi->rx_first || block > pi->rx_end) {
+		pi->rx_first = block;
+		pi->rx_end = block;
+	}
+	pi->rx_end = max(pi->rx_end, block + 1);
+	pi->rx_open.block = PI_NOWHERE;
 }
 
 static void pi_rx_seek(struct rdma_pi *pi, size_t offset)
@@ -241,9 +271,7 @@ static void pi_rx_seek(struct rdma_pi *pi, size_t offset)
 	size_t block = rx->block;
 
 	pi_seek(pi, rx, offset);
-	if (rx->block != block)
-		pi_rx_leave_block(pi);
-	else if (rx->pos > pi->interval)
+	if (rx->block == block && rx->pos > pi->interval)
 		rx->tuple_bytes = tuple_bytes;
 }
 
@@ -271,15 +299,28 @@ static size_t pi_rx_tuple(struct rdma_pi *pi, const void *wire, size_t len)
 	return len;
 }
 
+/* The tail of a tuple cannot be checked, but says nothing new of a checked block. */
+static size_t pi_rx_skip_repeat(struct rdma_pi *pi, size_t len)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+
+	if (rx->pos <= pi->interval || !pi_rx_is_complete(pi, rx->block))
+		return 0;
+	len = min_t(size_t, len, pi->wire_stride - rx->pos);
+	rx->pos += len;
+	if (rx->pos == pi->wire_stride)
+		pi_enter_block(rx, rx->block + 1);
+	return len;
+}
+
 static void pi_rx_end_block(struct rdma_pi *pi)
 {
 	struct rdma_pi_flow *rx = &pi->rx;
 	u8 tuple[RDMA_PI_TUPLE_SIZE];
 
-	if (rx->from && rx->tuple_bytes != RDMA_PI_TUPLE_SIZE) {
-		pi_rx_leave_block(pi);
+	if (pi->rx_open.bytes != pi->wire_stride ||
+	    (rx->from && rx->tuple_bytes != RDMA_PI_TUPLE_SIZE))
 		return;
-	}
 
 	pi_hand_over(pi, rx, rx->tuple, tuple);
 	if (rx->to) {
@@ -288,9 +329,7 @@ static void pi_rx_end_block(struct rdma_pi *pi)
 
 		pi_list_write(list, offset, tuple, sizeof(tuple));
 	}
-	pi->rx_open = PI_NOWHERE;
-	if (pi->rx_left == rx->block)
-		pi->rx_left = PI_NOWHERE;
+	pi_rx_close_block(pi, rx->block);
 }
 
 static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
@@ -304,17 +343,22 @@ static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
 	/* What the other direction has summed is about to change. */
 	pi->tx.offset = PI_NOWHERE;
 
-	while (len) {
-		size_t n = rx->pos < pi->interval ? pi_rx_data(pi, wire, len) :
-						    pi_rx_tuple(pi, wire, len);
+	for (size_t done = pi_rx_skip_repeat(pi, len); done < len;) {
+		u32 start = rx->pos;
 
-		pi->rx_open = rx->block;
+		if (start < pi->interval)
+			done += pi_rx_data(pi, wire + done, len - done);
+		else
+			done += pi_rx_tuple(pi, wire + done, len - done);
+
+		if (pi->rx_open.block != rx->block)
+			pi_rx_open_block(pi, rx->block);
+		if (start <= pi->rx_open.bytes)
+			pi->rx_open.bytes = max(pi->rx_open.bytes, rx->pos);
 		if (rx->pos == pi->wire_stride) {
 			pi_rx_end_block(pi);
 			pi_enter_block(rx, rx->block + 1);
 		}
-		wire += n;
-		len -= n;
 	}
 }
 
@@ -335,9 +379,9 @@ bool rdma_pi_take_error(struct rdma_pi *pi, struct ib_sig_err *err)
 	if (!pi->interval)
 		return false;
 
-	pi_rx_incomplete(pi, min(pi->rx_left, pi->rx_open));
-	pi->rx_left = PI_NOWHERE;
-	pi->rx_open = PI_NOWHERE;
+	pi_rx_incomplete(pi, min(pi->rx_left.block, pi->rx_open.block));
+	pi->rx_left.block = PI_NOWHERE;
+	pi->rx_open.block = PI_NOWHERE;
 	pi->tx_checked = PI_NOWHERE;
 	if (!pi->failed)
 		return false;
@@ -383,8 +427,10 @@ static void pi_init_flows(struct rdma_pi *pi, const struct ib_sig_attrs *attrs)
 	pi_flow_init(&pi->tx, mem, wire, pi->check_mask);
 	pi_flow_init(&pi->rx, wire, mem, pi->check_mask);
 	pi->tx_checked = PI_NOWHERE;
-	pi->rx_open = PI_NOWHERE;
-	pi->rx_left = PI_NOWHERE;
+	pi->rx_open.block = PI_NOWHERE;
+	pi->rx_left.block = PI_NOWHERE;
+	pi->rx_first = 0;
+	pi->rx_end = 0;
 	pi->failed = false;
 }
 

@@ -65,6 +65,12 @@ struct rdma_pi_flow {
 	u8 tuple[RDMA_PI_TUPLE_SIZE];	/* as on the wire */
 };
 
+/* Private. A block that was written to and has not been checked since. */
+struct rdma_pi_partial {
+	size_t block;
+	u32 bytes;			/* received from its start, without a hole */
+};
+
 /**
  * struct rdma_pi - one buffer, seen as its wire stream
  *
@@ -82,8 +88,9 @@ struct rdma_pi {
 	struct ib_t10_dif_domain mem, wire;
 	struct rdma_pi_flow tx, rx;
 	size_t tx_checked;		/* a block that was checked ahead */
-	size_t rx_open;			/* the block being written */
-	size_t rx_left;			/* a block that was left half written */
+	struct rdma_pi_partial rx_open;	/* the block being written */
+	struct rdma_pi_partial rx_left;	/* one that the sender turned away from */
+	size_t rx_first, rx_end;	/* the latest run of complete blocks */
 	u8 check_mask;
 	bool failed;
 	struct ib_sig_err error;
@@ -135,9 +142,10 @@ void rdma_pi_to_wire(struct rdma_pi *pi, size_t offset, void *wire, size_t len);
  * @len: how many; the range must lie within rdma_pi_wire_length()
  *
  * Data is stored at once, good or bad. A block is checked, and its tuple
- * stored, when its last wire byte arrives. Blocks may come in any order and a
- * sender may go back, but the pieces of one block must come in order. A block
- * that was written to and not completed afterwards counts as a bad guard.
+ * stored, when its last wire byte arrives. Blocks may come in any order, but the
+ * pieces of one block must come in order. A sender may go back to any byte of
+ * the blocks that it last sent in a row. A block that has a hole, or was written
+ * to and not completed afterwards, counts as a bad guard.
  *
  * Context: any.
  */
@@ -145,7 +153,7 @@ void rdma_pi_from_wire(struct rdma_pi *pi, size_t offset, const void *wire,
 		       size_t len);
 
 /**
- * rdma_pi_take_error() - fetch and clear the first failed check
+ * rdma_pi_take_error() - fetch and clear the check that failed earliest in time
  * @pi: an initialised stream. Its lists and their memory may be gone.
  * @err: filled in if there was one. sig_err_offset is the block index times
  *	(interval + 8) for every pair of domains, actual is the field in the
