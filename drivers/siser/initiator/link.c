@@ -182,7 +182,7 @@ static int siser_link_create_qp(struct siser_link *link)
 		 */
 		.cap.max_send_wr = 3 * SISER_MAX_SENDS + 1,
 		.cap.max_recv_wr = SISER_MAX_RECVS + 1,
-		.cap.max_send_sge = 2,
+		.cap.max_send_sge = min(device->attrs.max_send_sge, SISER_SEND_SGES),
 		.cap.max_recv_sge = 2,
 	};
 	struct rdma_handover_limits limits;
@@ -190,6 +190,7 @@ static int siser_link_create_qp(struct siser_link *link)
 	struct ib_cq *cq;
 	int err;
 
+	link->send.max_sges = attr.cap.max_send_sge;
 	err = siser_link_size(link, SISER_MAX_BYTES, &attr, &limits);
 	if (err)
 		return err;

@@ -30,7 +30,7 @@ MODULE_PARM_DESC(always_register, "N gives targets a key to all of memory (defau
 module_param_cb(max_sectors, &siser_positive_ops, &siser_max_sectors, 0644);
 MODULE_PARM_DESC(max_sectors, "Largest command of new sessions, in 512 bytes (default: 1024)");
 module_param_cb(max_lun, &siser_positive_ops, &siser_max_lun, 0444);
-MODULE_PARM_DESC(max_lun, "LUN numbers in a session stay below this (default: 512)");
+MODULE_PARM_DESC(max_lun, "The highest LUN that a scan accepts (default: 512)");
 module_param_named(debug_level, siser_debug_level, int, 0644);
 MODULE_PARM_DESC(debug_level, "1 logs connection events, 2 also every PDU (default: 0)");
 

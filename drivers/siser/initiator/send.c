@@ -16,7 +16,7 @@ static_assert(sizeof(struct siser_pdu) <= SISER_HEADER_SLOT);
 
 struct siser_tx {
 	struct ib_send_wr wr;
-	struct ib_sge sge[2];
+	struct ib_sge sge[SISER_SEND_SGES];
 	struct ib_cqe cqe;
 	struct siser_pdu *pdu;
 	struct siser_task *holder;
@@ -130,8 +130,14 @@ static void siser_tx_signal(struct siser_link *link, struct siser_tx *last)
 static int siser_tx_add_data(struct siser_tx *tx, const struct siser_task *st,
 			     u32 offset, u32 length)
 {
-	tx->wr.num_sge = 2;
-	return rdma_handover_sge(st->io, offset, length, &tx->sge[1]);
+	int sges = rdma_handover_sges(st->io, offset, length, &tx->sge[1],
+				      st->link->send.max_sges - 1);
+
+	if (sges < 0)
+		return sges;
+
+	tx->wr.num_sge += sges;
+	return 0;
 }
 
 static void siser_advertise(const struct siser_task *st, struct iser_ctrl *iser)

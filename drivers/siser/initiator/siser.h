@@ -34,6 +34,8 @@
 #define SISER_MAX_BYTES		((SG_MAX_SEGMENTS - 1) * SZ_4K)
 
 #define SISER_MAX_SENDS		(2 * SISER_MAX_TASKS)
+/* The header, and the three pages that 8 KiB of data can touch. */
+#define SISER_SEND_SGES		4
 #define SISER_RECV_BATCH	16
 /* Receives beyond one per task: a batch that waits, and unexpected PDUs. */
 #define SISER_SPARE_RECVS	(2 * SISER_RECV_BATCH)
@@ -57,6 +59,7 @@ struct siser_arena {
 /* The counters run freely; tx[n % size] is in use while done <= n < posted. */
 struct siser_send_ring {
 	struct siser_tx *tx;
+	u32 max_sges;
 	u32 size;
 	u32 posted;
 	u32 signalled;

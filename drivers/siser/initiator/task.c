@@ -250,7 +250,7 @@ void siser_task_drop(struct siser_task *st, unsigned int holds)
 		return;
 
 	st->holds &= ~holds;
-	/* The key goes last, because a SEND may read the buffer through it. */
+	/* The key goes last, because a SEND may have to read the buffer through it. */
 	if (st->holds == SISER_HOLD_KEY && siser_revoke(st, NULL))
 		st->holds = 0;
 	if (!st->holds)

@@ -111,9 +111,10 @@ carries_4_mib() {
 	login_and_settle
 	disk=$(find_disk)
 	assert reads "/sys/block/${disk##*/}/queue/max_hw_sectors_kb" 4096
+	put "/sys/block/${disk##*/}/queue/max_sectors_kb" 4096
 	before=$(session_counter scsicmd_pdus)
-	sg_dd if=/tmp/sent of="$disk" blk_sgio=1 bs=512 bpt=8192 count=8192
-	sg_dd if="$disk" of=/tmp/back blk_sgio=1 bs=512 bpt=8192 count=8192
+	dd if=/tmp/sent of="$disk" bs=4M count=1 oflag=direct status=none
+	dd if="$disk" of=/tmp/back bs=4M count=1 iflag=direct status=none
 	assert_eq $(($(session_counter scsicmd_pdus) - before)) 2 'the number of commands'
 	assert cmp /tmp/sent /tmp/back
 }
@@ -134,8 +135,8 @@ runs_unprotected() {
 	assert_logged "$CONNECTED rdma1, protection off \\(pi_enable=N\\)"
 	assert reads "/sys/block/${disk##*/}/integrity/format" none
 	fio_verify "$disk" --size=256k
-	wait_for logged 'lun1 has a LUN larger than allowed'
-	assert not print_disk 1 "$TARGET_IQN"
+	wait_for logged 'lun2 has a LUN larger than allowed'
+	assert not print_disk 2 "$TARGET_IQN"
 }
 
 warns_of_the_global_key() {
