@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # siser's sessions with ib_isert.
+#
+# rig: cpus=1
 
 . tools/tests/session/lib.sh
 

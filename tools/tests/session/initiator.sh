@@ -77,10 +77,10 @@ names_a_closed_portal() {
 refuses_a_long_burst() {
 	local tpg=$LIO/iscsi/$PLAIN_IQN/tpgt_1
 
-	put $tpg/param/FirstBurstLength 262144
+	put "$tpg/param/FirstBurstLength" 262144
 	attempt login iqn=$PLAIN_IQN "$BRIEFLY" 'node.conn[0].iscsi.MaxXmitDataSegmentLength=512'
-	put $tpg/param/FirstBurstLength 65536
-	assert test $STATUS -ne 0
+	put "$tpg/param/FirstBurstLength" 65536
+	assert test "$STATUS" -ne 0
 	assert_logged 'FirstBurstLength=262144 needs more than 256 PDUs of 512 bytes'
 }
 

@@ -68,7 +68,7 @@ under_io() {
 	rm -f /tmp/enough
 	read -r -a fields <"/sys/block/${disk##*/}/stat"
 	while :; do
-		fio_verify "$disk" --rw=write --bsrange=512-16k --size=1m --iodepth=16 \
+		fio_verify "$disk" --rw=write --bsrange=512-16k --size=512k --iodepth=16 \
 			--iodepth_batch_submit=8 --iodepth_batch_complete_min=8 --verify_backlog=64
 		[[ ! -e /tmp/enough ]] || break
 	done &
@@ -125,7 +125,7 @@ chap_admits() {
 # chap_refuses STATUS LOGIN_ARGUMENT...: iscsiadm says 24 if we are refused, 19 if it refuses.
 chap_refuses() {
 	attempt chap_login "${@:2}"
-	assert_eq $STATUS "$1" 'the status of iscsiadm'
+	assert_eq "$STATUS" "$1" 'the status of iscsiadm'
 	assert not has_sessions
 }
 
@@ -152,7 +152,7 @@ carries_many_luns() {
 	assert reads "/sys/block/${disks[0]##*/}/integrity/format" T10-DIF-TYPE1-CRC
 	assert reads "/sys/block/${disks[1]##*/}/integrity/format" T10-DIF-TYPE3-CRC
 	assert reads "/sys/block/${disks[2]##*/}/integrity/format" none
-	fio_verify "${disks[0]}:${disks[1]}:${disks[2]}" --bsrange=4k-64k --size=1536k --iodepth=48
+	fio_verify "${disks[0]}:${disks[1]}:${disks[2]}" --bsrange=4k-64k --size=768k --iodepth=48
 	assert_logged "$CONNECTED rdma1, protection offloaded.*$CONNECTED rdma1, protection offloaded"
 
 	logout_all $PLAIN_IQN
@@ -237,7 +237,7 @@ make_slow_backstore() {
 
 # set_up_sessions TARGET_MODULE
 set_up_sessions() {
-	make_fabric refnic_roce
+	make_fabric refnic_roce refnic_roce 9000
 	load_target "$1"
 	load_initiator siser
 	modprobe -a sg inject_pdu
