@@ -78,6 +78,7 @@ refusal_waits_for_data() {
 	session
 	scsi $WRITE_MORE 4096 $WRITE_8 lun=9
 	expect_alive
+	ITT=1
 	data_out 80 0 0 2048
 	expect_sense 5/25/00
 }
