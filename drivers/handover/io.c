@@ -73,12 +73,15 @@ static struct rdma_handover_io *handover_take(struct rdma_handover *pool,
 {
 	struct rdma_handover_io *io;
 
-	guard(spinlock_bh)(&pool->lock);
+	spin_lock_bh(&pool->lock);
 	io = list_first_entry_or_null(&class->free, struct rdma_handover_io, free);
-	if (!io || (chunks && !handover_bounce_get(io, chunks)))
-		return NULL;
-	list_del(&io->free);
-	pool->reserved++;
+	if (io && chunks && !handover_bounce_get(io, chunks))
+		io = NULL;
+	if (io) {
+		list_del(&io->free);
+		pool->reserved++;
+	}
+	spin_unlock_bh(&pool->lock);
 	return io;
 }
 
@@ -179,10 +182,11 @@ void rdma_handover_release(struct rdma_handover_io *io)
 		handover_sig_verdict(io);
 	handover_unmap(io);
 
-	guard(spinlock_bh)(&pool->lock);
+	spin_lock_bh(&pool->lock);
 	if (io->path == HANDOVER_SOFTWARE)
 		handover_bounce_put(io);
 	list_add(&io->free, &io->class->free);
 	pool->reserved--;
+	spin_unlock_bh(&pool->lock);
 }
 EXPORT_SYMBOL_GPL(rdma_handover_release);
