@@ -74,12 +74,12 @@ use_lun() {
 	WHERE="$INITIATOR to $TARGET on $FABRIC, type $TYPE, $BLOCK-byte blocks"
 }
 
-# use_fabric TYPE: replaces the links.
+# use_fabric TYPE [MTU]: replaces the links.
 use_fabric() {
 	FABRIC=$1
 	stop_pair
 	clear_network
-	make_fabric "$FABRIC"
+	make_fabric "$FABRIC" "$FABRIC" "${2:-1500}"
 }
 
 # An initiator that reconnects retries its commands, which would hide a fault.

@@ -4,7 +4,7 @@
 # not ours see every tuple: the backstore those that arrive, and the block layer
 # those that come back.
 #
-# rig: timeout=1800
+# rig: timeout=1800 cpus=1
 
 . tools/tests/pair/lib.sh
 
@@ -114,9 +114,10 @@ pair_cases() {
 trace_commands
 make_backstores 1
 
-use_fabric refnic_roce
+# Under emulation the cost is per packet. The fault tests use the smaller MTU.
+use_fabric refnic_roce 9000
 each_pair pair_cases
 
-use_fabric rxe
+use_fabric rxe 9000
 start_pair siser sisert
 pair_cases

@@ -122,15 +122,17 @@ pair_cases() {
 	expect_store_reporter
 	for lun in "${!FORMATS[@]}"; do
 		use_lun "$lun"
-		fault_case write bio guard both initiator
-		fault_case write bio ref both initiator
 		fault_case write wire data both target
-		fault_case write wire ref both target
+		fault_case write bio ref both initiator
 		fault_case read wire guard both initiator
+		fault_case read store ref target target
+		# Those four ask each end about each tag, which is all that the type changes.
+		((TYPE == 1)) || continue
+		fault_case write bio guard both initiator
+		fault_case write wire ref both target
 		fault_case read wire ref both initiator
 		fault_case read store data both "$REPORTER"
 		fault_case read store data target target
-		fault_case read store ref target target
 	done
 }
 

@@ -3,6 +3,8 @@
 # No bio succeeds unless its data moved. Four bios merge into one command, and
 # the last one is bad. A target rejects all of it, but sd counts the blocks ahead
 # of the reported LBA as done, unless the residual tells it otherwise.
+#
+# rig: cpus=1
 
 . tools/tests/protection/lib.sh
 
