@@ -43,13 +43,16 @@ move_to_rxe() {
 }
 
 # The session was sized for a device that takes lists with gaps, and rxe takes none.
+# Software protection copies any list, so only the unprotected disk shows that.
 changes_device() {
-	local disk
+	local disk plain
 
 	login_and_settle
+	login iqn=$PLAIN_IQN
 	disk=$(find_disk)
+	plain=$(find_disk 0 $PLAIN_IQN)
 	attempt under_io "$disk" move_to_rxe
-	((STATUS)) || attempt under_io "$disk" true
+	((STATUS)) || attempt under_io "$plain" true
 	logout_all
 	replace_device refnic_roce
 	((!STATUS))
