@@ -38,5 +38,5 @@ mode_peer() {
 cd /src || exit
 "mode_$1"
 echo $? >/out/status
-echo 1 >/proc/sys/kernel/printk
+echo 0 >/proc/sys/kernel/printk
 exec busybox reboot -f -n
