@@ -130,15 +130,16 @@ static bool sisert_cmd_holds_up(struct iscsit_cmd *older, const struct iscsit_cm
 static bool sisert_cmd_overtakes(struct iscsit_conn *lio, const struct iscsit_cmd *barrier)
 {
 	struct iscsit_cmd *older;
+	bool overtakes = false;
 
-	guard(spinlock_bh)(&lio->cmd_lock);
+	spin_lock_bh(&lio->cmd_lock);
 	list_for_each_entry(older, &lio->conn_cmd_list, i_conn_node) {
-		if (older == barrier)
+		if (older == barrier || overtakes)
 			break;
-		if (sisert_cmd_holds_up(older, barrier))
-			return true;
+		overtakes = sisert_cmd_holds_up(older, barrier);
 	}
-	return false;
+	spin_unlock_bh(&lio->cmd_lock);
+	return overtakes;
 }
 
 /*

@@ -65,8 +65,9 @@ static int fault_set(const char *name, const struct kernel_param *kp)
 	if (index < 0)
 		return index;
 
-	guard(spinlock_irqsave)(&lock);
+	spin_lock_irq(&lock);
 	fault = index;
+	spin_unlock_irq(&lock);
 	return 0;
 }
 
@@ -97,23 +98,21 @@ static struct pdu *pdu_of(const struct ib_send_wr *wr)
 static enum fault observe(const struct pdu *pdu, struct iser_ctrl *keys)
 {
 	u8 opcode = pdu->bhs.opcode & ISCSI_OPCODE_MASK;
-	enum fault due;
+	enum fault due = FAULT_NONE;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&lock);
+	spin_lock_irqsave(&lock, flags);
 	if (opcode == ISCSI_OP_SCSI_CMD && pdu->iser.flags & ISER_RSV) {
 		last_read = *pdu;
 		last_read_answered = false;
 	}
-	if (opcode != ISCSI_OP_SCSI_CMD_RSP)
-		return FAULT_NONE;
-
-	last_read_answered |= pdu->bhs.itt == last_read.bhs.itt;
-	if (fault == FAULT_WRONG_KEY && last_read_answered)
-		return FAULT_NONE;
-
-	*keys = last_read.iser;
-	due = fault;
-	fault = FAULT_NONE;
+	if (opcode == ISCSI_OP_SCSI_CMD_RSP) {
+		last_read_answered |= pdu->bhs.itt == last_read.bhs.itt;
+		*keys = last_read.iser;
+		if (fault != FAULT_WRONG_KEY || !last_read_answered)
+			swap(due, fault);
+	}
+	spin_unlock_irqrestore(&lock, flags);
 	return due;
 }
 
