@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: cpus=1
 #
 # kunit.sh MODULE SUITE: runs one suite, and records each case or table row.
 

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: cpus=1
 #
 # sisert against a peer that is wrong, slow or gone at a bad moment.
 #
