@@ -20,6 +20,16 @@ STOCK_MODULES=(
 	net/{802,8021q,9p,core,llc,sched} 'net/ipv?/*udp_tunnel.ko.xz'
 )
 
+# Compiled without KASAN's and UBSAN's checks. An emulated guest spends most of its
+# time here, starting programs or inside another checker, and our modules hand
+# these none of their memory. Locks, timers, work items and lists stay checked.
+UNCHECKED=(
+	arch/% fs/% mm/%
+	kernel/{entry,module,rcu,trace}/% kernel/{extable,fork,stacktrace}.o
+	kernel/locking/lockdep.o kernel/sched/{build_policy,core,fair}.o
+	kernel/time/{hrtimer,tick-%,timekeeping}.o lib/{maple_tree,rbtree}.o
+)
+
 unpack_stock_headers() {
 	local dir=$1 debs=$2 headers deb
 
@@ -72,6 +82,9 @@ need_kernel_source() {
 build_kernel() {
 	local dir=${*: -1} fragments=("${@:1:$#-1}")
 	local make=(make -C "$KERNEL_SOURCE" O="$dir" -j"$(nproc)")
+	# kbuild expands these for each object.
+	local -x KASAN_SANITIZE="\$(if \$(filter ${UNCHECKED[*]},\$@),n)"
+	local -x UBSAN_SANITIZE=$KASAN_SANITIZE
 
 	"${make[@]}" tinyconfig
 	(cd "$dir" && "$KERNEL_SOURCE/scripts/kconfig/merge_config.sh" -m .config "${fragments[@]}")
@@ -84,7 +97,7 @@ build_kernel() {
 
 # need_built_kernel NAME FRAGMENT...
 need_built_kernel() {
-	local name=$1 fragment fragments=()
+	local name=$1 key fragment fragments=()
 
 	# merge_config.sh splits its arguments at spaces, which a checkout's path may have.
 	for fragment in "${@:2}"; do
@@ -94,7 +107,8 @@ need_built_kernel() {
 	need_packages kernel
 	need_kernel_source
 	KERNEL_BUILD=$CACHE/kernel-$name
-	cached "$KERNEL_BUILD" "$(grep -h CONFIG_ "${fragments[@]}" | digest)" \
+	key=$({ grep -h CONFIG_ "${fragments[@]}" && echo "${UNCHECKED[*]}"; } | digest)
+	cached "$KERNEL_BUILD" "$key" \
 		step "building the $name kernel, once: 15 to 25 minutes on two cores" \
 		build_kernel "${fragments[@]}"
 }
