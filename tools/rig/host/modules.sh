@@ -50,20 +50,25 @@ build_and_copy() {
 }
 
 make_initramfs() {
-	local dir=$RUN_DIR/initramfs module n=100
+	local dir=$GUEST_DIR/initramfs module n=100
 
 	mkdir -p "$dir/modules"
 	cp "$ROOTFS/busybox" tools/rig/guest/init "$dir"
-	modprobe -C /dev/null -d "$RUN_DIR/plain" -S "$RELEASE" -a --show-depends "${BOOT_MODULES[@]}" |
+	modprobe -C /dev/null -d "$GUEST_DIR/plain" -S "$RELEASE" -a --show-depends "${BOOT_MODULES[@]}" |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
 		while read -r module; do
 			cp "$module" "$dir/modules/$((n++)).ko"
 		done
-	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$RUN_DIR/initramfs.cpio"
-	BOOT_DIGEST=$(cat "$KERNEL_BOOT/vmlinuz" "$dir/init" "$dir"/modules/* | digest)
+	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$GUEST_DIR/initramfs.cpio"
+	cat "$KERNEL_BOOT/vmlinuz" "$dir/init" "$dir"/modules/* | digest >"$GUEST_DIR/digest"
 }
 
-# prepare_guest KERNEL: fills $RUN_DIR with an initramfs and two module trees:
+# use_guest KERNEL: what the next guests boot.
+use_guest() {
+	GUEST_DIR=$RUN_DIR/guest-$1
+}
+
+# prepare_guest KERNEL: fills $GUEST_DIR with an initramfs and two module trees:
 # "plain" is the kernel's own, and "ours" adds this checkout's.
 prepare_guest() {
 	local tree objects=$WORK/objects-$1
@@ -72,13 +77,15 @@ prepare_guest() {
 	need_rootfs
 	need_kernel "$1"
 	RELEASE=$(ls "$KERNEL_BOOT/lib/modules")
+	use_guest "$1"
+	mkdir "$GUEST_DIR"
 	for tree in plain ours; do
-		cp -al "$KERNEL_BOOT" "$RUN_DIR/$tree"
+		cp -al "$KERNEL_BOOT" "$GUEST_DIR/$tree"
 	done
-	OUR_MODULES=$RUN_DIR/ours/lib/modules/$RELEASE/extra
+	OUR_MODULES=$GUEST_DIR/ours/lib/modules/$RELEASE/extra
 	say "building the modules for Linux $RELEASE ($1)"
 	locked "$objects" build_and_copy "$objects" "$OUR_MODULES"
-	depmod -b "$RUN_DIR/plain" "$RELEASE"
-	depmod -b "$RUN_DIR/ours" "$RELEASE"
+	depmod -b "$GUEST_DIR/plain" "$RELEASE"
+	depmod -b "$GUEST_DIR/ours" "$RELEASE"
 	make_initramfs
 }

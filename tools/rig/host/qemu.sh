@@ -4,7 +4,7 @@
 # that leads to its peer through a local socket.
 
 # What a script may change with a line such as "# rig: timeout=600 peer=1".
-declare -A GUEST=([timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5)
+declare -A GUEST=([timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [stock]=0)
 
 read_directives() {
 	local word words
@@ -47,14 +47,14 @@ machine_options() {
 # qemu DIR ORDERS MODULE_TREE OPTION...: becomes QEMU. DIR is the guest's /out.
 # Without the global state, a guest that was saved while stopped resumes by itself.
 qemu() {
-	local dir=$1 tree=$RUN_DIR/$3 share=local,security_model=none,multidevs=remap machine
+	local dir=$1 tree=$GUEST_DIR/$3 share=local,security_model=none,multidevs=remap machine
 
 	mapfile -t machine < <(machine_options)
 	printf '%-511s\n' "$2" >"$dir/orders"
 	exec timeout --foreground -k 5 "${GUEST[timeout]}" \
 		qemu-system-x86_64 -nodefaults -no-reboot -display none "${machine[@]}" \
 		-global migration.store-global-state=off \
-		-kernel "$tree/vmlinuz" -initrd "$RUN_DIR/initramfs.cpio" \
+		-kernel "$tree/vmlinuz" -initrd "$GUEST_DIR/initramfs.cpio" \
 		-drive "file=$dir/orders,format=raw,if=virtio,readonly=on" \
 		-virtfs "$share,mount_tag=src,readonly=on,path=${PWD//,/,,}" \
 		-virtfs "$share,mount_tag=modules,readonly=on,path=$tree/lib/modules" \
@@ -92,7 +92,7 @@ need_snapshot() {
 	START=()
 	! use_kvm && ((!GUEST[icount])) || return 0
 	file=$CACHE/snapshot-$({
-		echo "$BOOT_DIGEST"
+		cat "$GUEST_DIR/digest"
 		machine_options
 		declare -f qemu save_when_ready
 		qemu-system-x86_64 --version

@@ -55,9 +55,16 @@ find_kunit_suites() {
 	done
 }
 
+# A test may ask for Debian's kernel, but KERNEL overrules it.
+wants_stock() (
+	[[ -z ${KERNEL:-} && -f tools/tests/$1.sh ]] || return
+	read_directives "tools/tests/$1.sh"
+	((GUEST[stock]))
+)
+
 # Fills TESTS, and fetches and builds only what they need.
 plan() {
-	local pattern=$1 names name
+	local pattern=$1 names name stock=0
 
 	TESTS=()
 	select_tests "$pattern" "${LINTERS[@]/#/lint/}"
@@ -72,7 +79,9 @@ plan() {
 	select_tests "$pattern" "${names[@]}"
 	for name in "${TESTS[@]}"; do
 		[[ ! -f tools/tests/$name.host.sh ]] || need_packages capture
+		! wants_stock "$name" || stock=1
 	done
+	((!stock)) || prepare_guest stock
 }
 
 # record DIR RESULT CASE [REASON]
@@ -116,6 +125,8 @@ run_in_guest() {
 	else
 		command=("tools/tests/$name.sh")
 	fi
+	use_guest "${KERNEL:-debug}"
+	! wants_stock "$name" || use_guest stock
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	need_snapshot

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: cpus=1
+# rig: cpus=1 stock=1
 #
 # rdma_rxe takes UDP port 4791 for the whole machine when it loads. refnic_roce
 # must work whether that happens before or after, and must leave rxe its packets.

@@ -4,7 +4,7 @@
 # the last one is bad. A target rejects all of it, but sd counts the blocks ahead
 # of the reported LBA as done, unless the residual tells it otherwise.
 #
-# rig: cpus=1
+# rig: cpus=1 stock=1
 
 . tools/tests/protection/lib.sh
 
