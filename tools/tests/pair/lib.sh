@@ -24,6 +24,8 @@ stop_pair() {
 	wait_for reads "/sys/module/$INITIATOR/refcnt" 0
 	wait_for reads "/sys/module/$TARGET/refcnt" 0
 	rmmod "$INITIATOR" "$TARGET"
+	# LIO asks for it whichever module serves, and it would come first next time.
+	! loaded ib_isert || rmmod ib_isert
 	unset INITIATOR TARGET
 }
 
