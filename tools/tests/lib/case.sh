@@ -105,12 +105,13 @@ nap() {
 	read -r -t "$1" -u "$NAP_FD" || true
 }
 
-# [WAIT=seconds] wait_for COMMAND...: until it succeeds.
+# [WAIT=seconds] wait_for COMMAND...: until it succeeds. It also gets a try for
+# each second, since a clock that counts instructions leaps while the host works.
 wait_for() {
-	local limit=${WAIT:-120} start=$SECONDS
+	local limit=${WAIT:-120} start=$SECONDS tries=0
 
 	until "$@"; do
-		((SECONDS - start < limit)) || {
+		((++tries < limit || SECONDS - start < limit)) || {
 			fail "still not true after $limit s: $*"
 			return
 		}
