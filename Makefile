@@ -36,7 +36,7 @@ help:
 	@echo 'KDIR=dir      kernel build tree (default: that of the running kernel)'
 	@echo 'T=test[:case] test: run only what matches these shell patterns'
 	@echo 'JOBS=n        test: how many tests run at once (default: 2, or 1 with T)'
-	@echo 'KERNEL=name   test, vm: debug (default), bench, or stock for Debian 6.12'
+	@echo 'KERNEL=name   test, vm: boot only debug, bench, or stock (Debian 6.12)'
 	@echo 'RUN=script    vm: run this script in the guest instead of a shell'
 	@echo
 	@echo 'See Documentation/testing.rst.'
