@@ -222,6 +222,8 @@ false_answer() {
 		data="$(printf 'ErrorRecoveryLevel=2\0' | basenc --base16)"
 	expect_login 00 0200
 	expect_closed 'login refused: ErrorRecoveryLevel must be 0'
+	# Sooner than the 20 s for which LIO keeps a session that could recover.
+	WAIT=15 wait_for no_session "$TARGET_IQN"
 }
 
 # Until LIO gives up on it, such a login would lock the portal group for 15 s.
