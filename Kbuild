@@ -17,17 +17,11 @@ export CONFIG_REFNIC_KUNIT_TEST := $(call refnic-if,KUNIT RDMA_HANDOVER INFINIBA
 endif
 
 obj-$(CONFIG_RDMA_PI) += drivers/pi/
-
 obj-$(CONFIG_REFNIC) += drivers/refnic/core/
-
 obj-$(CONFIG_REFNIC_ROCE) += drivers/refnic/roce/
-
 obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
-
 obj-$(CONFIG_SISER) += drivers/siser/initiator/
-
 obj-$(CONFIG_SISERT) += drivers/siser/target/
-
 obj-$(CONFIG_REFNIC_KUNIT_TEST) += kunit/
 
 # Modules that only the system tests load. The rig asks for them.
