@@ -47,10 +47,13 @@ static void refnic_engine_run(struct work_struct *work)
 	qp->events = 0;
 	lock_map_release(&qp->engine_map);
 
+	/* Handlers expect an interrupt, on whose return the softirqs that they raise run. */
+	local_bh_disable();
 	refnic_cq_notify(ibqp->recv_cq);
 	refnic_cq_notify(ibqp->send_cq);
 	for_each_set_bit(event, &events, BITS_PER_LONG)
 		refnic_engine_deliver(ibqp, event);
+	local_bh_enable();
 
 	/* To the back of the queue, so that other QPs get their turn. */
 	if (more)

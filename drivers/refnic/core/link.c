@@ -131,22 +131,31 @@ static int refnic_link_enlist(struct refnic_dev *dev)
 	return err;
 }
 
-static void refnic_link_report_port(struct refnic_dev *dev, bool always)
+/* Returns false if the device is not registered. */
+static bool refnic_link_raise(struct refnic_dev *dev, enum ib_event_type type)
 {
-	bool active = refnic_netdev_active(dev->netdev);
 	struct ib_event event = {
 		.device = &dev->ibdev,
 		.element.port_num = REFNIC_PORT,
-		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+		.event = type,
 	};
+
+	if (!ib_device_try_get(&dev->ibdev))
+		return false;
+	ib_dispatch_event(&event);
+	ib_device_put(&dev->ibdev);
+	return true;
+}
+
+static void refnic_link_report_port(struct refnic_dev *dev, bool always)
+{
+	bool active = refnic_netdev_active(dev->netdev);
 
 	lockdep_assert_held(&refnic_links_lock);
 
-	if ((active == dev->port_active && !always) || !ib_device_try_get(&dev->ibdev))
-		return;
-	dev->port_active = active;
-	ib_dispatch_event(&event);
-	ib_device_put(&dev->ibdev);
+	if ((active != dev->port_active || always) &&
+	    refnic_link_raise(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR))
+		dev->port_active = active;
 }
 
 /* ib_core would give such a device no GIDs, or the connection manager would not choose it. */
@@ -215,6 +224,8 @@ static int refnic_netdev_event(struct notifier_block *nb, unsigned long event, v
 			continue;
 		if (event == NETDEV_UNREGISTER)
 			refnic_link_queue_removal(dev);
+		else if (event == NETDEV_CHANGEADDR)
+			refnic_link_raise(dev, IB_EVENT_GID_CHANGE);
 		else
 			refnic_link_report_port(dev, false);
 	}

@@ -242,11 +242,8 @@ static int refnic_mr_map_protected(struct refnic_mr *mr, struct scatterlist *dat
 		return -EINVAL;
 
 	map->data_count = data_nents;
+	map->meta_count = meta_nents;
 	map->length = data_length;
-	/* One list given twice is the other way to say that the tuples are interleaved. */
-	if (meta_nents != data_nents ||
-	    memcmp(map->vec, map->vec + data_nents, data_nents * sizeof(*map->vec)))
-		map->meta_count = meta_nents;
 
 	/* What consumers expect for every pair of domains. The key's bounds are the wire's. */
 	ibmr->iova = 0;

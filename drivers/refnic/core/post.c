@@ -39,9 +39,11 @@ static int refnic_copy_sges(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
 	if (wr->num_sge < 0 || wr->num_sge > qp->cap.max_send_sge)
 		return refnic_refuse_wr(qp, "%d SGEs, but max_send_sge is %u", wr->num_sge,
 					qp->cap.max_send_sge);
-	if (wr->opcode == IB_WR_RDMA_READ && wr->num_sge > max_sge_rd)
+	if (refnic_wqe_is_read(wqe) && wr->num_sge > max_sge_rd)
 		return refnic_refuse_wr(qp, "a READ with %d SGEs, but max_sge_rd is %d",
 					wr->num_sge, max_sge_rd);
+	if (wr->opcode == IB_WR_RDMA_READ_WITH_INV && wr->num_sge != 1)
+		return refnic_refuse_wr(qp, "a READ with invalidate needs one SGE, for the key");
 
 	for (int i = 0; i < wr->num_sge; i++)
 		length += wr->sg_list[i].length;
@@ -69,13 +71,31 @@ static int refnic_copy_datagram(struct refnic_qp *qp, struct refnic_send_wqe *wq
 	return 0;
 }
 
+static const char *refnic_opcode_feature(enum ib_wr_opcode opcode)
+{
+	switch (opcode) {
+	case IB_WR_SEND_WITH_IMM:
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+		return "immediate data";
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		return "atomics";
+	case IB_WR_RDMA_READ_WITH_INV:
+		return "READ with invalidate";
+	default:
+		return "such request";
+	}
+}
+
 static int refnic_copy_transfer(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
 				const struct ib_send_wr *wr)
 {
 	int err;
 
 	if ((u32)wr->opcode >= BITS_PER_TYPE(qp->opcodes) || !(qp->opcodes & BIT_ULL(wr->opcode)))
-		return refnic_refuse_wr(qp, "this kind of QP has no opcode %u", wr->opcode);
+		return refnic_refuse_wr(qp, "this kind of %s QP has no %s (opcode %u)",
+					to_refnic_dev(qp->ibqp.device)->transport->link.type,
+					refnic_opcode_feature(wr->opcode), wr->opcode);
 
 	err = refnic_copy_sges(qp, wqe, wr);
 	if (err)
@@ -90,6 +110,7 @@ static int refnic_copy_transfer(struct refnic_qp *qp, struct refnic_send_wqe *wq
 		wqe->remote.swap = atomic_wr(wr)->swap;
 		return 0;
 	case IB_WR_RDMA_READ:
+	case IB_WR_RDMA_READ_WITH_INV:
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
 		wqe->remote.addr = rdma_wr(wr)->remote_addr;

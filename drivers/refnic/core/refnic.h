@@ -222,11 +222,20 @@ static inline bool refnic_sq_running(const struct refnic_qp *qp)
 	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
 }
 
+static inline bool refnic_wqe_is_read(const struct refnic_send_wqe *wqe)
+{
+	return wqe->opcode == IB_WR_RDMA_READ || wqe->opcode == IB_WR_RDMA_READ_WITH_INV;
+}
+
+static inline bool refnic_wqe_is_atomic(const struct refnic_send_wqe *wqe)
+{
+	return wqe->opcode == IB_WR_ATOMIC_CMP_AND_SWP || wqe->opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
+}
+
+/* Whether the request waits for data from the peer. */
 static inline bool refnic_wqe_reads(const struct refnic_send_wqe *wqe)
 {
-	return wqe->opcode == IB_WR_RDMA_READ ||
-	       wqe->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
-	       wqe->opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
+	return refnic_wqe_is_read(wqe) || refnic_wqe_is_atomic(wqe);
 }
 
 #define refnic_assert_engine(qp) \

@@ -44,6 +44,7 @@ static enum ib_wc_opcode refnic_wc_opcode(enum ib_wr_opcode opcode)
 	case IB_WR_RDMA_WRITE_WITH_IMM:
 		return IB_WC_RDMA_WRITE;
 	case IB_WR_RDMA_READ:
+	case IB_WR_RDMA_READ_WITH_INV:
 		return IB_WC_RDMA_READ;
 	case IB_WR_ATOMIC_CMP_AND_SWP:
 		return IB_WC_COMP_SWAP;
@@ -115,10 +116,20 @@ static void refnic_sq_reap(struct refnic_qp *qp)
 	}
 }
 
-/* The request that refnic_sq_oldest() gave has succeeded. */
+/* The request that refnic_sq_oldest() gave has succeeded on the wire. */
 void refnic_sq_retire(struct refnic_qp *qp)
 {
+	struct refnic_send_wqe *wqe = refnic_sq_at(qp, qp->sq.ring.head);
+	enum refnic_fault fault = REFNIC_OK;
+
 	refnic_assert_engine(qp);
+
+	if (wqe->opcode == IB_WR_RDMA_READ_WITH_INV)
+		fault = refnic_key_invalidate(qp->ibqp.pd, wqe->sge[0].lkey);
+	if (unlikely(fault)) {
+		refnic_sq_fail(qp, wqe, IB_WC_MW_BIND_ERR, refnic_fault_text(fault));
+		return;
+	}
 	refnic_sq_complete(qp, IB_WC_SUCCESS);
 	refnic_sq_reap(qp);
 }
@@ -191,8 +202,7 @@ static bool refnic_sq_start_next(struct refnic_qp *qp)
 		refnic_sq_execute_local(qp, wqe);
 	else if (wqe->length > REFNIC_MAX_MESSAGE)
 		refnic_sq_fail(qp, wqe, IB_WC_LOC_LEN_ERR, "it is longer than max_msg_sz");
-	else if (refnic_wqe_reads(wqe) && wqe->opcode != IB_WR_RDMA_READ &&
-		 wqe->length != sizeof(u64))
+	else if (refnic_wqe_is_atomic(wqe) && wqe->length != sizeof(u64))
 		refnic_sq_fail(qp, wqe, IB_WC_LOC_LEN_ERR, "an atomic's result has 8 bytes");
 	return true;
 }
