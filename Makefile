@@ -30,11 +30,11 @@ help:
 	@echo 'make test     run the linters, the KUnit suites and the system tests'
 	@echo 'make lint     run the linters alone'
 	@echo 'make vm       open a shell in a guest that has the modules'
-	@echo 'make bench    count instructions per I/O, against the in-tree pair on rxe'
+	@echo 'make bench    count instructions per I/O, against the in-tree drivers'
 	@echo "make clean    remove this checkout's objects and logs; kernels stay cached"
 	@echo
 	@echo 'KDIR=dir      kernel build tree (default: that of the running kernel)'
-	@echo 'T=test[:case] test: run only what matches these shell patterns'
+	@echo 'T=test[:case] test, bench: run only what matches these shell patterns'
 	@echo 'JOBS=n        test: how many tests run at once (default: 2, or 1 with T)'
 	@echo 'KERNEL=name   test, vm: boot only debug, bench, or stock (Debian 6.12)'
 	@echo 'RUN=script    vm: run this script in the guest instead of a shell'

@@ -1,116 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 # rig: icount=1 timeout=3600 loglevel=3
+# shellcheck disable=SC2034 # the arrays are passed by name
 #
-# Instructions per I/O, for initiator, wire and target together. The guest's
-# clock advances one nanosecond for each instruction. See
-# Documentation/performance.rst.
+# Instructions per I/O, for initiator, wire and target together, against the
+# in-tree pair on the in-tree driver of the same transport.
 
-# Direction, KiB, queue depth.
-JOBS=('read 4 1' 'read 4 32' 'write 4 32' 'read 256 8' 'write 256 8')
-ROW='%-40s%12s%12s%12s%12s%12s\n'
+. tools/bench/lib.sh
 
-# run_fio DISK OPTION...: prints one line of terse output.
-run_fio() {
-	fio --name=cost --filename="$1" --direct=1 --ioengine=libaio --randseed=1 \
-		--output-format=terse --terse-version=3 "${@:2}"
-}
+rxe=() roce_provider=() roce=() roce_protected=()
 
-veth_bytes() {
-	echo $(($(net_counter v0 tx_bytes) + $(net_counter v1 tx_bytes)))
-}
+print_heading
+measure rxe ib_iser ib_isert rxe 0
+measure roce_provider ib_iser ib_isert refnic_roce 0
+measure roce siser sisert refnic_roce 0
+measure roce_protected siser sisert refnic_roce 1
 
-# cost DISK DIRECTION KIB DEPTH: prints instructions per I/O.
-cost() {
-	local before line fields kib kib_per_second
+printf '\nAs a share of the in-tree pair on rxe\n'
+print_ratios 'ib_iser + ib_isert on refnic_roce' roce_provider rxe
+print_ratios 'siser + sisert on refnic_roce' roce rxe
+print_ratios 'siser + sisert on refnic_roce, type 1' roce_protected rxe
 
-	before=$(veth_bytes)
-	line=$(run_fio "$1" --rw="rand$2" --bs="$3k" --iodepth="$4" --time_based --runtime=400ms)
-	IFS=';' read -r -a fields <<<"$line"
-	# One of the two directions is idle.
-	kib=$((fields[5] + fields[46]))
-	kib_per_second=$((fields[6] + fields[47]))
-	((kib_per_second)) || fail "no I/O completed: $line"
-	(($(veth_bytes) - before > kib * 1024)) || fail 'the data did not cross the veth pair'
-	echo $((1000000000 * $3 / kib_per_second))
-}
-
-# connect INITIATOR TARGET LINK PROTECTION_TYPE
-connect() {
-	start_iscsid 2>/dev/null
-	make_fabric "$3"
-	load_target "$2"
-	load_initiator "$1" pi_enable=$(($4 > 0))
-	make_backstore ram mib=128 pi_prot_type="$4" pi_prot_verify=0
-	make_target t10_pi=$(($4 > 0)) ram
-	assert_target "$2"
-	login 2>/tmp/login.log || fail "$(</tmp/login.log)"
-}
-
-# prepare_disk DISK PROTECTION_TYPE
-prepare_disk() {
-	local format=none
-
-	((!$2)) || format=T10-DIF-TYPE$2-CRC
-	assert_eq "$(<"/sys/block/${1#/dev/}/integrity/format")" "$format" 'the protection'
-	# The tuple of a block that was never written says "do not check me".
-	((!$2)) || run_fio "$1" --rw=write --bs=256k --iodepth=8 >/dev/null
-}
-
-# measure ARRAY INITIATOR TARGET LINK PROTECTION_TYPE: prints a row as well.
-measure() {
-	local -n costs=$1
-	local label="$2 + $3 on $4" cells=() disk job value
-
-	((!$5)) || label+=", type $5"
-	connect "${@:2}"
-	disk=$(find_disk)
-	prepare_disk "$disk" "$5"
-	for job in "${JOBS[@]}"; do
-		# shellcheck disable=SC2086 # three words
-		value=$(cost "$disk" $job)
-		costs+=("$value")
-		cells+=("$(decimal "$value" 1000 1)")
-	done
-	# shellcheck disable=SC2059 # one format for every row
-	printf "$ROW" "$label" "${cells[@]}"
-	logout_all 2>/dev/null
-	teardown
-}
-
-# decimal NUMERATOR DENOMINATOR DIGITS
-decimal() {
-	awk -v n="$1" -v d="$2" "BEGIN { printf \"%.$3f\", n / d }"
-}
-
-# print_ratios LABEL COST...
-print_ratios() {
-	local values=("${@:2}") cells=() i
-
-	for i in "${!values[@]}"; do
-		cells+=("$(decimal "${values[i]}" "${baseline[i]}" 2)")
-	done
-	# shellcheck disable=SC2059 # one format for every row
-	printf "$ROW" "$1" "${cells[@]}"
-}
-
-baseline=() provider=() ours=() protected=()
-modprobe -a crc32-pclmul crc32c-intel crct10dif-pclmul
-
-echo "Linux $(uname -r), MTU 1500"
-# shellcheck disable=SC2059 # one format for every row
-printf "$ROW" '' '4k read' '4k read' '4k write' '256k read' '256k write' \
-	'Thousand instructions per I/O' 'depth '{1,32,32,8,8}
-measure baseline ib_iser ib_isert rxe 0
-measure provider ib_iser ib_isert refnic_roce 0
-measure ours siser sisert refnic_roce 0
-measure protected siser sisert refnic_roce 1
-
-printf '\nAs a share of the first row\n'
-print_ratios 'ib_iser + ib_isert on refnic_roce' "${provider[@]}"
-print_ratios 'siser + sisert on refnic_roce' "${ours[@]}"
-print_ratios 'siser + sisert on refnic_roce, type 1' "${protected[@]}"
-
-for i in "${!JOBS[@]}"; do
-	((ours[i] < baseline[i])) ||
-		fail "siser + sisert is not cheaper than the in-tree pair on rxe for job '${JOBS[i]}'"
-done
+assert_cheaper 'siser + sisert on refnic_roce' roce rxe

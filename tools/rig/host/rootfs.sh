@@ -24,6 +24,7 @@ configure_root() {
 
 	mkdir -p "$root"/{dev,proc,sys,run,tmp,mnt,root,src,out,var/tmp,usr/lib/modules}
 	ln -s mawk "$root/usr/bin/awk"
+	rm -rf "${root:?}/var/run"
 	ln -s /run "$root/var/run"
 	ln -s /proc/mounts "$root/etc/mtab"
 	printf '%s\n' root:x:0:0::/root:/bin/bash messagebus:x:100:100::/:/bin/false \

@@ -152,7 +152,6 @@ clear_lio() {
 
 # targetcli cannot start without the system bus.
 start_dbus() {
-	export DBUS_SYSTEM_BUS_ADDRESS=unix:path=/run/dbus/system_bus_socket
 	[[ ! -S /run/dbus/system_bus_socket ]] || return 0
 	mkdir -p /run/dbus
 	dbus-daemon --system --fork
