@@ -4,7 +4,9 @@
 # that leads to its peer through a local socket.
 
 # What a script may change with a line such as "# rig: timeout=600 peer=1".
-declare -A GUEST=([timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [stock]=0)
+declare -A GUEST=(
+	[timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [stock]=0 [boots]=1
+)
 
 read_directives() {
 	local word words

@@ -118,7 +118,7 @@ run_on_host() {
 }
 
 run_in_guest() {
-	local name=$1 dir=$2 command
+	local name=$1 dir=$2 command boot
 
 	if [[ $name == kunit/* ]]; then
 		command=(tools/rig/guest/kunit.sh "${SUITE_MODULE[$name]}" "${name#kunit/}")
@@ -131,7 +131,11 @@ run_in_guest() {
 	read_directives "${command[0]}"
 	need_snapshot
 	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
-	run_guests "$dir" test </dev/null 2>&1 | stdbuf -o0 tr -d '\r' >"$dir/log"
+	for ((boot = 0; boot < GUEST[boots]; boot++)); do
+		((!boot)) || [[ -s $dir/status ]] || break
+		rm -f "$dir/status"
+		run_guests "$dir" test </dev/null 2>&1 | stdbuf -o0 tr -d '\r' >>"$dir/log"
+	done
 	[[ ! -f $dir/peer/console ]] || sed 's/\r//; s/^/peer: /' "$dir/peer/console" >>"$dir/log"
 	judge_guest "$dir"
 	[[ ! -f tools/tests/$name.host.sh ]] || run_on_host "tools/tests/$name.host.sh" "$dir"
