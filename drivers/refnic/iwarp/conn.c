@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A TCP connection, and the bytes that wait for it. All of this is for its owner. */
+
+#include "iwarp.h"
+
+#include <net/ipv6.h>
+#include <net/tcp.h>
+
+static void iwarp_socket_set_tos(struct socket *sock, int tos)
+{
+	ip_sock_set_tos(sock->sk, tos);
+	if (sock->sk->sk_family == AF_INET6)
+		sock->ops->setsockopt(sock, SOL_IPV6, IPV6_TCLASS, KERNEL_SOCKPTR(&tos),
+				      sizeof(tos));
+}
+
+/* A socket in the namespace of the device's netdev, with the options of @id. */
+struct socket *iwarp_socket(struct iw_cm_id *id)
+{
+	struct socket *sock;
+	int err;
+
+	/* Not the kernel's kind, which neither holds its namespace nor retransmits once closed. */
+	err = __sock_create(iwarp_net(id->device), id->m_local_addr.ss_family, SOCK_STREAM,
+			    IPPROTO_TCP, &sock, false);
+	if (err)
+		return ERR_PTR(err);
+
+	tcp_sock_set_nodelay(sock->sk);
+	if (id->tos_set)
+		iwarp_socket_set_tos(sock, id->tos);
+	return sock;
+}
+
+/* Takes over @sock, whether it succeeds or not. */
+struct iwarp_conn *iwarp_conn_create(struct socket *sock)
+{
+	struct iwarp_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+
+	if (!conn) {
+		sock_release(sock);
+		return NULL;
+	}
+	conn->sock = sock;
+	return conn;
+}
+
+void iwarp_conn_free(struct iwarp_conn *conn)
+{
+	iwarp_conn_unwatch(conn);
+	sock_release(conn->sock);
+	if (conn->batch.page)
+		put_page(conn->batch.page);
+	kfree(conn);
+}
+
+/* On return the last owner's wake function is not running, and will not. */
+void iwarp_conn_unwatch(struct iwarp_conn *conn)
+{
+	if (conn->waiter.func)
+		remove_wait_queue(&conn->sock->wq.wait, &conn->waiter);
+	conn->waiter.func = NULL;
+}
+
+/* @wake hears of what happens from now on, so the owner must look once by itself. */
+void iwarp_conn_watch(struct iwarp_conn *conn, wait_queue_func_t wake, void *owner)
+{
+	iwarp_conn_unwatch(conn);
+	init_waitqueue_func_entry(&conn->waiter, wake);
+	conn->waiter.private = owner;
+	add_wait_queue(&conn->sock->wq.wait, &conn->waiter);
+}
+
+/* Returns how many bytes it read, -EAGAIN, or another error. The end of the stream is one. */
+int iwarp_conn_read(struct iwarp_conn *conn, void *buf, u32 len, int flags)
+{
+	struct kvec vec = { .iov_base = buf, .iov_len = len };
+	struct msghdr msg = {};
+
+	return kernel_recvmsg(conn->sock, &msg, &vec, 1, len, flags | MSG_DONTWAIT) ?: -ECONNRESET;
+}
+
+/* Room for what must go out even if memory is short: an MPA frame, an RTR, a Terminate. */
+void *iwarp_conn_note(struct iwarp_conn *conn, u32 len)
+{
+	conn->note_length += len;
+	return conn->note + conn->note_length - len;
+}
+
+static int iwarp_conn_write(struct iwarp_conn *conn, struct msghdr *msg, u32 *sent)
+{
+	int taken;
+
+	msg->msg_flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
+	taken = sock_sendmsg(conn->sock, msg);
+	if (taken < 0)
+		return taken;
+	*sent += taken;
+	return msg_data_left(msg) ? -EAGAIN : 0;
+}
+
+/* TCP takes references to the page. Nothing in it changes until they are gone. */
+static int iwarp_conn_flush_batch(struct iwarp_conn *conn)
+{
+	struct msghdr msg = {
+		.msg_flags = MSG_SPLICE_PAGES | (conn->batch_continues ? MSG_MORE : 0),
+	};
+	u32 len = conn->batch.offset - conn->batch_sent;
+	struct bio_vec vec;
+
+	if (!len)
+		return 0;
+	bvec_set_page(&vec, conn->batch.page, len, conn->batch_sent);
+	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
+	return iwarp_conn_write(conn, &msg, &conn->batch_sent);
+}
+
+static int iwarp_conn_flush_note(struct iwarp_conn *conn)
+{
+	struct kvec vec = { conn->note + conn->note_sent, conn->note_length - conn->note_sent };
+	struct msghdr msg = { .msg_flags = MSG_EOR };
+
+	if (!vec.iov_len)
+		return 0;
+	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, vec.iov_len);
+	return iwarp_conn_write(conn, &msg, &conn->note_sent);
+}
+
+/* Returns 0 if TCP has taken everything. After -EAGAIN, a wake-up follows. */
+int iwarp_conn_flush(struct iwarp_conn *conn)
+{
+	return iwarp_conn_flush_batch(conn) ?: iwarp_conn_flush_note(conn);
+}
