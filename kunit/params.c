@@ -5,11 +5,11 @@
 
 #include "fixture.h"
 
-struct fx_types fx_verbs_types = { { "refnic_roce", "rxe", "siw" }, 3 };
+struct fx_types fx_verbs_types = { { "refnic_roce", "refnic_iwarp", "rxe", "siw" }, 4 };
 module_param_array_named(verbs_types, fx_verbs_types.name, charp, &fx_verbs_types.count, 0444);
 MODULE_PARM_DESC(verbs_types, "Link types for the suites that any device can run");
 
-struct fx_types fx_signature_types = { { "refnic_roce" }, 1 };
+struct fx_types fx_signature_types = { { "refnic_roce", "refnic_iwarp" }, 2 };
 module_param_array_named(signature_types, fx_signature_types.name, charp,
 			 &fx_signature_types.count, 0444);
 MODULE_PARM_DESC(signature_types, "Link types that must offer signature handover");

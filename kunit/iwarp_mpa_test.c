@@ -1,0 +1,452 @@
+// SPDX-License-Identifier: GPL-2.0
+/* How an iWARP connection is made: MPA's frames, with the device on either side. */
+
+#include "iwarp_peer.h"
+
+#define V2	(FRAME_CRC | FRAME_ENHANCED), 2
+
+static const struct frame usual_frame = USUAL_FRAME;
+
+static void expect_frame(struct mock *mock, bool reply, const struct frame *want)
+{
+	struct frame got = mock_take_frame(mock, reply);
+
+	KUNIT_EXPECT_EQ(mock->test, got.flags, want->flags);
+	KUNIT_EXPECT_EQ(mock->test, got.revision, want->revision);
+	KUNIT_EXPECT_EQ(mock->test, got.word, want->word);
+	KUNIT_ASSERT_EQ(mock->test, got.len, want->len);
+	KUNIT_EXPECT_MEMEQ(mock->test, got.data, want->data, got.len);
+}
+
+static void send_frame(struct mock *mock, bool reply, const struct frame *frame)
+{
+	put_frame(&mock->out, reply, frame);
+	mock_flush(mock);
+}
+
+static struct mock *open_listening(struct kunit *test, enum fx_family family)
+{
+	struct mock *mock = mock_open(test, family);
+
+	mock_device_listens(mock);
+	mock_dial(mock);
+	return mock;
+}
+
+/* An empty SEND each way, the mock's first, under the CRC setting of mock->out. */
+static void exchange_messages(struct mock *mock, u32 msn)
+{
+	struct fx *fx = mock->fx;
+
+	fx_post_recv(&fx->a, 1, NULL, 0);
+	put_segment(&mock->out, &(struct segment){ OP_SEND, .msn = msn });
+	mock_flush(mock);
+	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
+	fx_post_op(&fx->a, 2, IB_WR_SEND, NULL, 0, 0, 0);
+	KUNIT_EXPECT_EQ(mock->test, mock_expect_segment(mock, OP_SEND).msn, 1);
+}
+
+static void expect_depths(struct mock *mock, u8 ird, u8 ord)
+{
+	struct ib_qp_init_attr init;
+	struct ib_qp_attr attr;
+
+	KUNIT_ASSERT_EQ(mock->test, ib_query_qp(mock->fx->a.qp, &attr, 0, &init), 0);
+	KUNIT_EXPECT_EQ(mock->test, attr.max_dest_rd_atomic, ird);
+	KUNIT_EXPECT_EQ(mock->test, attr.max_rd_atomic, ord);
+	KUNIT_EXPECT_EQ(mock->test, mock->param.responder_resources, ird);
+	KUNIT_EXPECT_EQ(mock->test, mock->param.initiator_depth, ord);
+}
+
+static void serve_one_more(struct mock *mock)
+{
+	mock_dial(mock);
+	send_frame(mock, false, &usual_frame);
+	mock_device_accepts(mock, &mock_usual_param);
+	expect_frame(mock, true, &usual_frame);
+	exchange_messages(mock, 1);
+}
+
+/* The device's consumer always asks for an IRD and an ORD of 4. */
+static const struct terms_row {
+	const char *name;
+	struct frame theirs, ours;
+	u8 ird, ord;
+	const char *param, *value;
+	enum fx_family family;
+} accept_rows[] = {
+	{ "revision 1", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4 },
+	{ "revision 2 without depths", { FRAME_CRC, 2 }, { FRAME_CRC, 2 }, 4, 4 },
+	{ "IPv6", USUAL_FRAME, USUAL_FRAME, 4, 4, .family = FX_IPV6 },
+	{ "a smaller IRD lowers our ORD", { V2, DEPTHS(2, 9) }, { V2, DEPTHS(4, 2) }, 4, 2 },
+	{ "depths left open", { V2, DEPTHS(0x3fff, 0x3fff) }, USUAL_FRAME, 4, 4 },
+	{ "only we ask for the CRC", { 0, 1 }, { FRAME_CRC, 1 }, 4, 4 },
+	{ "only the peer asks for the CRC", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4, "crc", "N" },
+	{ "nobody asks for the CRC", { 0, 1 }, { 0, 1 }, 4, 4, "crc", "N" },
+}, connect_rows[] = {
+	{ "revision 1", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4, "mpa_revision", "1" },
+	{ "answered with revision 1", { FRAME_CRC, 1 }, USUAL_FRAME, 4, 4 },
+	{ "IPv6", USUAL_FRAME, USUAL_FRAME, 4, 4, .family = FX_IPV6 },
+	{ "the Reply moves both depths", { V2, DEPTHS(1, 9) }, USUAL_FRAME, 9, 1 },
+	{ "depths left open", { V2, DEPTHS(0x3fff, 0x3fff) }, USUAL_FRAME, 4, 4 },
+	{ "only we ask for the CRC", { 0, 1 }, USUAL_FRAME, 4, 4 },
+	{ "only the peer asks for the CRC", { FRAME_CRC, 1 }, { FRAME_ENHANCED, 2, DEPTHS(4, 4) },
+	  4, 4, "crc", "N" },
+	{ "nobody asks for the CRC", { 0, 1 }, { FRAME_ENHANCED, 2, DEPTHS(4, 4) },
+	  4, 4, "crc", "N" },
+};
+
+static struct mock *open_terms(struct kunit *test, const struct terms_row *row)
+{
+	struct mock *mock = mock_open(test, row->family);
+
+	if (row->param)
+		mock_set_param(mock, row->param, row->value);
+	mock->out.crc = (row->theirs.flags | row->ours.flags) & FRAME_CRC;
+	return mock;
+}
+
+FX_ROWS(accept_terms, fx_iwarp_types, accept_rows);
+
+static void accept_terms(struct kunit *test)
+{
+	const struct terms_row *row = fx_row(test);
+	struct mock *mock = open_terms(test, row);
+
+	mock_device_listens(mock);
+	mock_dial(mock);
+	send_frame(mock, false, &row->theirs);
+	mock_device_accepts(mock, &mock_usual_param);
+	expect_frame(mock, true, &row->ours);
+	expect_depths(mock, row->ird, row->ord);
+	exchange_messages(mock, 1);
+}
+
+FX_ROWS(connect_terms, fx_iwarp_types, connect_rows);
+
+static void connect_terms(struct kunit *test)
+{
+	const struct terms_row *row = fx_row(test);
+	struct mock *mock = open_terms(test, row);
+
+	mock_device_connects(mock, &mock_usual_param);
+	expect_frame(mock, false, &row->ours);
+	send_frame(mock, true, &row->theirs);
+	mock_await_event(mock, RDMA_CM_EVENT_ESTABLISHED);
+	expect_depths(mock, row->ird, row->ord);
+	exchange_messages(mock, 1);
+}
+
+FX_NO_ROWS(request_reaches_the_consumer, fx_iwarp_types);
+
+/* With the most private data there can be, and one byte at a time. */
+static void request_reaches_the_consumer(struct kunit *test)
+{
+	struct frame frame = { V2, DEPTHS(7, 9), U8_MAX };
+	struct mock *mock = open_listening(test, FX_IPV4);
+
+	fx_fill(frame.data, frame.len, 1);
+	put_frame(&mock->out, false, &frame);
+	for (u32 i = 0; i < mock->out.len; i++) {
+		KUNIT_ASSERT_EQ(test, READ_ONCE(mock->fx->a.cm_events), 0);
+		mock_write(mock, mock->out.bytes + i, 1);
+		mock_await_consumed(mock);
+	}
+	mock_await_event(mock, RDMA_CM_EVENT_CONNECT_REQUEST);
+	KUNIT_EXPECT_EQ(test, mock->param.initiator_depth, 7);
+	KUNIT_EXPECT_EQ(test, mock->param.responder_resources, 9);
+	KUNIT_ASSERT_EQ(test, mock->param.private_data_len, frame.len);
+	KUNIT_EXPECT_MEMEQ(test, mock->private_data, frame.data, frame.len);
+
+	KUNIT_ASSERT_EQ(test, rdma_reject(mock->fx->a.id, "busy", 4, 0), 0);
+	expect_frame(mock, true, &(struct frame){ FRAME_REJECT | V2, 0, 4, "busy" });
+	mock_expect_close(mock);
+}
+
+static const struct refusal_row {
+	const char *name;
+	struct frame theirs, ours;
+} refusal_rows[] = {
+	{ "markers", { FRAME_MARKERS, 1 }, { FRAME_REJECT, 1 } },
+	{ "revision 0", { 0, 0 }, { FRAME_REJECT, 2 } },
+	{ "revision 3", { 0, 3 }, { FRAME_REJECT, 2 } },
+	{ "256 bytes of private data", { 0, 1, .len = 256 }, { FRAME_REJECT, 1 } },
+};
+
+FX_ROWS(request_refused, fx_iwarp_types, refusal_rows);
+
+static void request_refused(struct kunit *test)
+{
+	const struct refusal_row *row = fx_row(test);
+	struct mock *mock = open_listening(test, FX_IPV4);
+
+	send_frame(mock, false, &row->theirs);
+	expect_frame(mock, true, &row->ours);
+	mock_expect_close(mock);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(mock->fx->a.cm_events), 0);
+	serve_one_more(mock);
+}
+
+FX_NO_ROWS(stranger_is_dropped, fx_iwarp_types);
+
+/* At its first wrong byte, long before the timeout. */
+static void stranger_is_dropped(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+
+	mock_set_param(mock, "mpa_timeout", "3600");
+	mock_device_listens(mock);
+	mock_dial(mock);
+	mock_write(mock, "MPA ID Rep", 10);
+	mock_expect_close(mock);
+	serve_one_more(mock);
+}
+
+FX_NO_ROWS(silent_peer_is_dropped, fx_iwarp_types);
+
+static void silent_peer_is_dropped(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+	unsigned long start = jiffies;
+
+	mock_set_param(mock, "mpa_timeout", "1");
+	mock_device_listens(mock);
+	mock_dial(mock);
+	mock_write(mock, "MPA", 3);
+	mock_expect_close(mock);
+	KUNIT_EXPECT_GE(test, jiffies - start, HZ);
+}
+
+FX_NO_ROWS(silent_peers_hold_nobody_up, fx_iwarp_types);
+
+/* Not even as many as the device will hold: the oldest then makes way. */
+static void silent_peers_hold_nobody_up(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+	struct socket *oldest;
+
+	mock_set_param(mock, "mpa_timeout", "3600");
+	mock_device_listens(mock);
+	mock_dial(mock);
+	oldest = mock->sock;
+	mock_expect_silence(mock);
+	for (int i = 1; i < 1024; i++)
+		mock_dial(mock);
+	serve_one_more(mock);
+	mock->sock = oldest;
+	mock_expect_close(mock);
+}
+
+FX_NO_ROWS(request_outlives_its_listener, fx_iwarp_types);
+
+static void request_outlives_its_listener(struct kunit *test)
+{
+	struct mock *mock = open_listening(test, FX_IPV4);
+	struct socket *silent = mock->sock;
+	struct fx *fx = mock->fx;
+
+	mock_dial(mock);
+	send_frame(mock, false, &usual_frame);
+	mock_await_event(mock, RDMA_CM_EVENT_CONNECT_REQUEST);
+	rdma_destroy_id(fx->listener);
+	fx->listener = NULL;
+	mock_device_accepts(mock, &mock_usual_param);
+	expect_frame(mock, true, &usual_frame);
+	exchange_messages(mock, 1);
+
+	mock->sock = silent;
+	mock_expect_close(mock);
+}
+
+static const struct failure_row {
+	const char *name;
+	struct frame reply;
+	enum rdma_cm_event_type event;
+	int status;
+	u16 terminate;
+} failure_rows[] = {
+	{ "rejected", { FRAME_REJECT, 1, 0, 3, "why" }, RDMA_CM_EVENT_REJECTED, -ECONNREFUSED },
+	{ "markers", { FRAME_MARKERS, 1 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
+	{ "revision 3", { 0, 3 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
+	{ "an ORD of 65", { V2, DEPTHS(4, 65) }, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
+	{ "an RTR that was not offered", { V2, MODE_P2P | MODE_SEND }, RDMA_CM_EVENT_CONNECT_ERROR,
+	  -EPROTO, 0x2007 },
+};
+
+FX_ROWS(connect_fails, fx_iwarp_types, failure_rows);
+
+static void connect_fails(struct kunit *test)
+{
+	const struct failure_row *row = fx_row(test);
+	struct mock *mock = mock_open(test, FX_IPV4);
+	struct fx *fx = mock->fx;
+
+	mock_set_param(mock, "peer_to_peer", "Y");
+	mock_device_connects(mock, &mock_usual_param);
+	fx_post_recv(&fx->a, 1, NULL, 0);
+	mock_take_frame(mock, false);
+	send_frame(mock, true, &row->reply);
+
+	mock_await_event(mock, row->event);
+	KUNIT_EXPECT_EQ(test, mock->status, row->status);
+	KUNIT_ASSERT_EQ(test, mock->param.private_data_len, row->reply.len);
+	KUNIT_EXPECT_MEMEQ(test, mock->private_data, row->reply.data, row->reply.len);
+	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_WR_FLUSH_ERR);
+	if (row->terminate)
+		mock_expect_terminate(mock, row->terminate);
+	else
+		mock_expect_close(mock);
+}
+
+FX_NO_ROWS(destroy_while_connecting, fx_iwarp_types);
+
+/* It does not wait for the Reply. */
+static void destroy_while_connecting(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+
+	mock_device_connects(mock, &mock_usual_param);
+	mock_take_frame(mock, false);
+	fx_destroy_qp(&mock->fx->a);
+	mock_await_event(mock, RDMA_CM_EVENT_CONNECT_ERROR);
+	KUNIT_EXPECT_EQ(test, mock->status, -ECONNABORTED);
+	mock_expect_close(mock);
+}
+
+static const struct rtr_row {
+	const char *name;
+	u32 offered, chosen;
+} passive_rtr_rows[] = {
+	{ "WRITE", MODE_SEND | MODE_WRITE | MODE_READ, MODE_WRITE },
+	{ "READ", MODE_SEND | MODE_READ, MODE_READ },
+	{ "SEND", MODE_SEND, MODE_SEND },
+}, active_rtr_rows[] = {
+	{ "WRITE", MODE_WRITE | MODE_READ, MODE_WRITE },
+	{ "READ", MODE_WRITE | MODE_READ, MODE_READ },
+};
+
+FX_ROWS(peer_to_peer_passive, fx_iwarp_types, passive_rtr_rows);
+
+/* The consumer sends first, with an IRD of 0, and never learns of the RTR. */
+static void peer_to_peer_passive(struct kunit *test)
+{
+	const struct rtr_row *row = fx_row(test);
+	struct mock *mock = open_listening(test, FX_IPV4);
+	bool by_read = row->chosen == MODE_READ;
+	struct fx *fx = mock->fx;
+
+	send_frame(mock, false, &(struct frame){ V2, MODE_P2P | row->offered | DEPTHS(1, 1) });
+	mock_device_accepts(mock, &(struct rdma_conn_param){});
+	expect_frame(mock, true, &(struct frame){ V2, MODE_P2P | row->chosen | DEPTHS(by_read, 0) });
+	fx_post_recv(&fx->a, 1, NULL, 0);
+	fx_post_op(&fx->a, 2, IB_WR_SEND, NULL, 0, 0, 0);
+	mock_expect_silence(mock);
+
+	if (by_read)
+		put_read(&mock->out, 1, &(struct ib_sge){}, 0, 0);
+	else
+		put_segment(&mock->out, &(struct segment){
+			row->chosen == MODE_SEND ? OP_SEND : OP_WRITE, .msn = 1
+		});
+	mock_flush(mock);
+	mock_expect_segment(mock, OP_SEND);
+	if (by_read)
+		KUNIT_EXPECT_EQ(test, mock_expect_segment(mock, OP_RESPONSE).len, 0);
+	fx_expect_no_wc(fx, fx->a.recv_cq);
+
+	put_segment(&mock->out, &(struct segment){ OP_SEND, .msn = 1 + (row->chosen == MODE_SEND) });
+	mock_flush(mock);
+	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
+}
+
+FX_ROWS(peer_to_peer_active, fx_iwarp_types, active_rtr_rows);
+
+static void peer_to_peer_active(struct kunit *test)
+{
+	const struct rtr_row *row = fx_row(test);
+	struct mock *mock = mock_open(test, FX_IPV4);
+
+	mock_set_param(mock, "peer_to_peer", "Y");
+	mock_device_connects(mock, &mock_usual_param);
+	expect_frame(mock, false, &(struct frame){ V2, MODE_P2P | row->offered | DEPTHS(4, 4) });
+	send_frame(mock, true, &(struct frame){ V2, MODE_P2P | row->chosen | DEPTHS(4, 4) });
+	mock_await_event(mock, RDMA_CM_EVENT_ESTABLISHED);
+
+	if (row->chosen == MODE_READ) {
+		mock_expect_segment(mock, OP_READ);
+		put_segment(&mock->out, &(struct segment){ OP_RESPONSE });
+	} else {
+		KUNIT_EXPECT_EQ(test, mock_expect_segment(mock, OP_WRITE).len, 0);
+	}
+	exchange_messages(mock, 1);
+	fx_expect_wc(mock->fx, mock->fx->a.send_cq, 2, IB_WC_SUCCESS);
+}
+
+static const struct family_row {
+	const char *name;
+	enum fx_family family;
+} family_rows[] = {
+	{ "IPv4", FX_IPV4 },
+	{ "IPv6", FX_IPV6 },
+};
+
+FX_ROWS(port_is_shared, fx_iwarp_types, family_rows);
+
+/* A TCP service in the kernel had the port first. It loses no connection and no byte. */
+static void port_is_shared(struct kunit *test)
+{
+	const struct family_row *row = fx_row(test);
+	struct mock *mock = mock_open(test, row->family);
+	struct socket *service = mock_socket(mock), *client;
+	char got[5];
+
+	KUNIT_ASSERT_EQ(test, kernel_bind(service, (void *)&mock->addr, sizeof(mock->addr)), 0);
+	KUNIT_ASSERT_EQ(test, kernel_listen(service, 1), 0);
+	mock_device_listens(mock);
+	serve_one_more(mock);
+
+	mock_dial(mock);
+	client = mock->sock;
+	mock_write(mock, "hello", 5);
+	mock_answer(mock, service);
+	mock_read(mock, got, 5);
+	KUNIT_EXPECT_MEMEQ(test, got, "hello", 5);
+	mock_write(mock, "there", 5);
+	mock->sock = client;
+	mock_read(mock, got, 5);
+	KUNIT_EXPECT_MEMEQ(test, got, "there", 5);
+
+	/* One that the service never accepts ends with the service. */
+	mock_dial(mock);
+	mock_write(mock, "hello", 5);
+	FX_AWAIT(test, READ_ONCE(service->sk->sk_ack_backlog), "it was not handed over");
+	kernel_sock_shutdown(service, SHUT_RDWR);
+	mock_expect_close(mock);
+	mock_dial(mock);
+	mock_write(mock, "hello", 5);
+	mock_expect_close(mock);
+}
+
+static struct kunit_case mpa_cases[] = {
+	FX_CASE(accept_terms),
+	FX_CASE(connect_terms),
+	FX_CASE(request_reaches_the_consumer),
+	FX_CASE(request_refused),
+	FX_CASE(stranger_is_dropped),
+	FX_CASE(silent_peer_is_dropped),
+	FX_CASE(silent_peers_hold_nobody_up),
+	FX_CASE(request_outlives_its_listener),
+	FX_CASE(connect_fails),
+	FX_CASE(destroy_while_connecting),
+	FX_CASE(peer_to_peer_passive),
+	FX_CASE(peer_to_peer_active),
+	FX_CASE(port_is_shared),
+	{}
+};
+
+static struct kunit_suite mpa_suite = {
+	.name = "iwarp_mpa",
+	.test_cases = mpa_cases,
+};
+
+kunit_test_suite(mpa_suite);
