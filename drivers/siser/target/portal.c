@@ -199,7 +199,7 @@ static const char *sisert_listen_error(int err)
 	case -EADDRNOTAVAIL:
 		return "no RDMA device has this address";
 	case -EADDRINUSE:
-		return "the port is taken; on software iWARP, by the TCP portal itself";
+		return "the port is taken; siw cannot share it with iSCSI over TCP, so with a siw link create the portal under 'unshare --net', and then enable iSER";
 	default:
 		return "the connection manager refused";
 	}

@@ -46,7 +46,7 @@ make_veth() {
 	route_over_veth -6 "$TARGET_IP6" "$INITIATOR_IP6"
 }
 
-# add_link NAME refnic_roce|rxe|siw NETDEV
+# add_link NAME refnic_roce|refnic_iwarp|rxe|siw NETDEV
 add_link() {
 	case $2 in
 	rxe) modprobe rdma_rxe ;;

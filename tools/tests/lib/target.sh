@@ -76,8 +76,8 @@ add_lun() {
 add_portal() {
 	local portal=$LIO/iscsi/$1/tpgt_1/np/$2
 
-	# iWARP listens on the TCP port too, so LIO's own socket goes out of its way.
-	if grep -qs RNIC /dev/null /sys/class/infiniband/*/node_type; then
+	# siw needs the TCP port to itself, so LIO's own socket goes out of its way.
+	if grep -qs 'Software iWARP' /dev/null /sys/class/infiniband/*/node_desc; then
 		unshare --net mkdir "$portal"
 	else
 		mkdir "$portal"
