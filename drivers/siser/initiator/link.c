@@ -127,6 +127,7 @@ siser_pool_config(const struct siser_link *link, u32 max_ios, u32 max_bytes)
 		.max_ios = max_ios,
 		.max_bytes = max_bytes,
 		.protect = siser_pi_enable,
+		.software = !link->pi_offload,
 	};
 }
 
@@ -327,6 +328,7 @@ struct iscsi_endpoint *siser_ep_connect(struct Scsi_Host *shost,
 
 	link = ep->dd_data;
 	link->ep = ep;
+	link->pi_offload = READ_ONCE(siser_pi_offload);
 	memcpy(&link->portal, portal, rdma_addr_size(portal));
 	mutex_init(&link->setup_mutex);
 	INIT_WORK(&link->close_work, siser_link_close_work);

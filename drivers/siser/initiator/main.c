@@ -6,6 +6,7 @@
 #include "siser.h"
 
 bool siser_pi_enable = true;
+bool siser_pi_offload = true;
 bool siser_always_register = true;
 unsigned int siser_max_sectors = 1024;
 unsigned int siser_max_lun = 512;
@@ -25,6 +26,8 @@ static const struct kernel_param_ops siser_positive_ops = {
 
 module_param_named(pi_enable, siser_pi_enable, bool, 0444);
 MODULE_PARM_DESC(pi_enable, "Use T10-PI with every LUN that offers it (default: Y)");
+module_param_named(pi_offload, siser_pi_offload, bool, 0644);
+MODULE_PARM_DESC(pi_offload, "N makes new connections protect in software (default: Y)");
 module_param_named(always_register, siser_always_register, bool, 0444);
 MODULE_PARM_DESC(always_register, "N gives targets a key to all of memory (default: Y)");
 module_param_cb(max_sectors, &siser_positive_ops, &siser_max_sectors, 0644);

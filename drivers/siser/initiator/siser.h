@@ -107,6 +107,7 @@ struct siser_link {
 	struct iscsi_endpoint *ep;
 	struct list_head entry;
 	struct sockaddr_storage portal;
+	bool pi_offload;	/* as the parameter was: QP and pool must agree */
 };
 
 struct siser_session {
@@ -141,6 +142,7 @@ struct siser_task {
 };
 
 extern bool siser_pi_enable;
+extern bool siser_pi_offload;
 extern bool siser_always_register;
 extern unsigned int siser_max_sectors;
 extern unsigned int siser_max_lun;

@@ -431,6 +431,7 @@ static void sisert_conn_read_request(struct sisert_conn *conn,
 		.max_bytes = READ_ONCE(sisert_sg_tablesize) * PAGE_SIZE,
 		/* Login will tell. The QP must be ready for either answer. */
 		.protect = true,
+		.software = !READ_ONCE(sisert_pi_offload),
 	};
 }
 

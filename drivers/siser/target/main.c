@@ -20,6 +20,10 @@ int sisert_debug_level;
 module_param_named(debug_level, sisert_debug_level, int, 0644);
 MODULE_PARM_DESC(debug_level, "1 logs connection events, 2 also every PDU received (default 0)");
 
+bool sisert_pi_offload = true;
+module_param_named(pi_offload, sisert_pi_offload, bool, 0644);
+MODULE_PARM_DESC(pi_offload, "N makes new connections protect in software (default Y)");
+
 static int sisert_set_tablesize(const char *value, const struct kernel_param *kp)
 {
 	return param_set_uint_minmax(value, kp, SISERT_MIN_TABLESIZE, SISERT_MAX_TABLESIZE);

@@ -214,6 +214,7 @@ static inline void *sisert_data(const struct sisert_rx *rx)
 
 /* main.c */
 extern int sisert_debug_level;
+extern bool sisert_pi_offload;
 extern unsigned int sisert_sg_tablesize;
 extern struct workqueue_struct *sisert_wq;
 extern struct workqueue_struct *sisert_slow_wq;
