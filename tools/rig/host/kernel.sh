@@ -13,11 +13,13 @@ KERNEL_SOURCE=$CACHE/linux-source-$SERIES
 STOCK_MODULES=(
 	arch/x86/crypto crypto lib
 	drivers/{block,nvme,target,uio,virtio}
-	drivers/infiniband/{core,sw,ulp/iser,ulp/isert}
+	drivers/infiniband/{core,sw,ulp/iser,ulp/isert,ulp/srp,ulp/srpt}
+	drivers/md/dm-{mod,multipath,round-robin}.ko.xz
 	drivers/net/{dummy,macvlan,net_failover,tun,veth,virtio_net}.ko.xz
 	drivers/scsi/{'*iscsi*','scsi_*',sd_mod,sg}.ko.xz
 	fs/{9p,configfs,ext4,jbd2,mbcache.ko.xz,netfs,overlayfs}
-	net/{802,8021q,9p,core,llc,sched} 'net/ipv?/*udp_tunnel.ko.xz'
+	fs/{lockd,nfs,nfs_common,nfsd,xfs}
+	net/{802,8021q,9p,core,dns_resolver,llc,sched,sunrpc} 'net/ipv?/*udp_tunnel.ko.xz'
 )
 
 # Compiled without KASAN's and UBSAN's checks. An emulated guest spends most of its
@@ -107,10 +109,22 @@ need_built_kernel() {
 	need_packages kernel
 	need_kernel_source
 	KERNEL_BUILD=$CACHE/kernel-$name
+	KERNEL_BOOT=$KERNEL_BUILD/boot
 	key=$({ grep -h CONFIG_ "${fragments[@]}" && echo "${UNCHECKED[*]}"; } | digest)
 	cached "$KERNEL_BUILD" "$key" \
 		step "building the $name kernel, once: 15 to 25 minutes on two cores" \
 		build_kernel "${fragments[@]}"
+}
+
+# The folder's name follows the list of modules, so that checkouts which differ
+# do not replace a kernel under each other's guests.
+need_stock_kernel() {
+	local dir
+
+	dir=$CACHE/kernel-stock-$(digest <<<"${STOCK_MODULES[*]}")
+	cached "$dir" 1 step "unpacking Debian's Linux $SERIES" unpack_stock_kernel
+	KERNEL_BUILD=$dir/build
+	KERNEL_BOOT=$dir/boot
 }
 
 # need_kernel debug|bench|stock
@@ -118,12 +132,7 @@ need_kernel() {
 	case $1 in
 	debug) need_built_kernel debug base debug ;;
 	bench) need_built_kernel bench base ;;
-	stock)
-		cached "$CACHE/kernel-stock" "$(digest <<<"${STOCK_MODULES[*]}")" \
-			step "unpacking Debian's Linux $SERIES" unpack_stock_kernel
-		KERNEL_BUILD=$CACHE/kernel-stock/build
-		;;
+	stock) need_stock_kernel ;;
 	*) die "KERNEL=$1: choose debug, bench or stock" ;;
 	esac
-	KERNEL_BOOT=$CACHE/kernel-$1/boot
 }
