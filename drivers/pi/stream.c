@@ -4,7 +4,8 @@
  *
  * Each direction remembers the offset at which it stopped, with the guards of
  * the block so far. A range that starts there just goes on. Any other range
- * first sums the start of its block from memory.
+ * first sums the start of its block from memory. Whole blocks that lie in one
+ * piece, which most do, bypass all that as a run.
  */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -124,6 +125,51 @@ static bool pi_bad_range(const struct rdma_pi *pi, size_t offset, size_t len)
 	return WARN_ON_ONCE(offset > pi->wire_length || len > pi->wire_length - offset);
 }
 
+static bool pi_starts_run(const struct rdma_pi *pi, const struct rdma_pi_flow *flow, size_t len)
+{
+	return !flow->pos && len >= pi->wire_stride && flow->unconverted;
+}
+
+/* Returns how many of the blocks in the next @len wire bytes form a run in memory. */
+static size_t pi_memory_run(struct rdma_pi *pi, const struct rdma_pi_flow *flow, size_t len,
+			    struct pi_run *run)
+{
+	bool has_tuples = flow == &pi->tx ? flow->from : flow->to;
+	size_t bytes = len / pi->wire_stride * pi->data_stride;
+	size_t blocks;
+
+	run->data = pi_list_at(&pi->data, pi_data_offset(pi, flow), &bytes);
+	run->data_stride = pi->data_stride;
+	blocks = bytes / pi->data_stride;
+	if (!has_tuples || pi->data_stride != pi->interval) {
+		run->tuples = run->data + pi->interval;
+		run->tuple_stride = pi->data_stride;
+		return blocks;
+	}
+	bytes = blocks * RDMA_PI_TUPLE_SIZE;
+	run->tuples = pi_list_at(&pi->meta, flow->block * RDMA_PI_TUPLE_SIZE, &bytes);
+	run->tuple_stride = RDMA_PI_TUPLE_SIZE;
+	return bytes / RDMA_PI_TUPLE_SIZE;
+}
+
+static struct pi_run pi_wire_run(const struct rdma_pi *pi, void *wire)
+{
+	return (struct pi_run) { wire, wire + pi->interval, pi->wire_stride, pi->wire_stride };
+}
+
+/* Returns the wire bytes that it has made, which may be none. */
+static size_t pi_tx_run(struct rdma_pi *pi, void *wire, size_t len)
+{
+	struct pi_run memory;
+	size_t blocks;
+
+	if (!pi_starts_run(pi, &pi->tx, len))
+		return 0;
+	blocks = pi_memory_run(pi, &pi->tx, len, &memory);
+	pi_move_run(pi, &pi->tx, memory, pi_wire_run(pi, wire), blocks);
+	return blocks * pi->wire_stride;
+}
+
 static void pi_tx_hand_over(struct rdma_pi *pi, struct rdma_pi_flow *tx)
 {
 	u8 tuple[RDMA_PI_TUPLE_SIZE];
@@ -190,9 +236,11 @@ static noinline void pi_tx(struct rdma_pi *pi, size_t offset, void *wire, size_t
 	tx->offset = offset + len;
 
 	while (len) {
-		size_t n = tx->pos < pi->interval ? pi_tx_data(pi, wire, len) :
-						    pi_tx_tuple(pi, wire, len);
+		size_t n = pi_tx_run(pi, wire, len);
 
+		if (!n)
+			n = tx->pos < pi->interval ? pi_tx_data(pi, wire, len) :
+						     pi_tx_tuple(pi, wire, len);
 		if (tx->pos == pi->wire_stride)
 			pi_enter_block(tx, tx->block + 1);
 		wire += n;
@@ -332,6 +380,26 @@ static void pi_rx_end_block(struct rdma_pi *pi)
 	pi_rx_close_block(pi, rx->block);
 }
 
+/* Returns the wire bytes that it has taken. A block left incomplete rules a run out. */
+static size_t pi_rx_run(struct rdma_pi *pi, const void *wire, size_t len)
+{
+	struct rdma_pi_flow *rx = &pi->rx;
+	struct pi_run memory;
+	size_t blocks;
+
+	if (!pi_starts_run(pi, rx, len) || pi->rx_open.block != PI_NOWHERE ||
+	    pi->rx_left.block != PI_NOWHERE)
+		return 0;
+	blocks = pi_memory_run(pi, rx, len, &memory);
+	if (!blocks)
+		return 0;
+
+	pi_rx_close_block(pi, rx->block);
+	pi_move_run(pi, rx, pi_wire_run(pi, (void *)wire), memory, blocks);
+	pi->rx_end = max(pi->rx_end, rx->block);
+	return blocks * pi->wire_stride;
+}
+
 static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
 			   size_t len)
 {
@@ -344,8 +412,13 @@ static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
 	pi->tx.offset = PI_NOWHERE;
 
 	for (size_t done = pi_rx_skip_repeat(pi, len); done < len;) {
+		size_t run = pi_rx_run(pi, wire + done, len - done);
 		u32 start = rx->pos;
 
+		if (run) {
+			done += run;
+			continue;
+		}
 		if (start < pi->interval)
 			done += pi_rx_data(pi, wire + done, len - done);
 		else

@@ -39,6 +39,12 @@ static bool pi_same_guard(const struct ib_t10_dif_domain *a,
 	return a->bg_type == b->bg_type && a->bg == b->bg;
 }
 
+static bool pi_same_tags(const struct ib_t10_dif_domain *a, const struct ib_t10_dif_domain *b)
+{
+	return a->app_tag == b->app_tag && a->ref_tag == b->ref_tag &&
+	       a->ref_remap == b->ref_remap;
+}
+
 /* Summing is most of the cost, so a guard that is only copied gets none. */
 void pi_flow_init(struct rdma_pi_flow *flow, const struct ib_t10_dif_domain *from,
 		  const struct ib_t10_dif_domain *to, u8 check_mask)
@@ -47,6 +53,9 @@ void pi_flow_init(struct rdma_pi_flow *flow, const struct ib_t10_dif_domain *fro
 	flow->need_to_sum = to && !(from && pi_same_guard(from, to));
 	flow->need_from_sum = from && (flow->need_to_sum ||
 				       (check_mask & IB_SIG_CHECK_GUARD));
+	flow->unconverted = (from ?: to)->bg_type == IB_T10DIF_CRC &&
+			    (flow->need_from_sum || flow->need_to_sum) &&
+			    (!from || !to || (pi_same_guard(from, to) && pi_same_tags(from, to)));
 	pi_guards_start(flow);
 }
 
@@ -200,4 +209,53 @@ void pi_hand_over(struct rdma_pi *pi, const struct rdma_pi_flow *flow,
 	}
 	if (flow->to)
 		pi_pack(out, fields);
+}
+
+/* At least the bits that are checked. pi_check() knows exactly which are. */
+static u64 pi_suspect_bits(u8 check_mask)
+{
+	return GENMASK_ULL(63, 48) | (check_mask & IB_SIG_CHECK_APPTAG ? GENMASK_ULL(47, 32) : 0) |
+	       (check_mask & IB_SIG_CHECK_REFTAG ? GENMASK_ULL(31, 0) : 0);
+}
+
+static noinline void pi_examine(struct rdma_pi *pi, struct rdma_pi_flow *flow, u16 guard,
+				u64 tuple)
+{
+	struct pi_fields got = { tuple >> 48, tuple >> 32, tuple };
+
+	flow->from_sum = guard;
+	if (!pi_exempt(flow->from, got))
+		pi_check(pi, flow, got);
+}
+
+/*
+ * The usual case, in one loop: copies whole blocks of an unconverted flow, and
+ * leaves it after the last. Guards are summed over the wire's copy.
+ */
+void pi_move_run(struct rdma_pi *pi, struct rdma_pi_flow *flow, struct pi_run from,
+		 struct pi_run to, size_t blocks)
+{
+	const struct ib_t10_dif_domain *domain = flow->from ?: flow->to;
+	u64 suspect = pi_suspect_bits(pi->check_mask), app = (u64)domain->app_tag << 32;
+	u32 ref = pi_generate(domain, flow->block, 0).ref;
+	bool outgoing = flow == &pi->tx;
+
+	for (; blocks; blocks--, flow->block++, ref += domain->ref_remap) {
+		u64 want, tuple;
+
+		memcpy(to.data, from.data, pi->interval);
+		want = crc_t10dif_update(domain->bg, outgoing ? to.data : from.data, pi->interval);
+		want = want << 48 | app | ref;
+		tuple = flow->from ? get_unaligned_be64(from.tuples) : want;
+		if (unlikely((tuple ^ want) & suspect))
+			pi_examine(pi, flow, want >> 48, tuple);
+		if (flow->to)
+			put_unaligned_be64(tuple, to.tuples);
+
+		from.data += from.data_stride;
+		from.tuples += from.tuple_stride;
+		to.data += to.data_stride;
+		to.tuples += to.tuple_stride;
+	}
+	pi_guards_start(flow);
 }

@@ -61,6 +61,7 @@ struct rdma_pi_flow {
 	u32 pos;			/* in the block and its wire tuple */
 	u32 from_sum, to_sum;		/* guards of the data before pos */
 	bool need_from_sum, need_to_sum;
+	bool unconverted;		/* one CRC serves, and tuples pass as they are */
 	u8 tuple_bytes;			/* how much of tuple[] is known */
 	u8 tuple[RDMA_PI_TUPLE_SIZE];	/* as on the wire */
 };
