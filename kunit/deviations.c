@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Where other drivers are known to depart from the specifications. This is the
- * only place in the suites that looks at a driver's name.
+ * Lists of known departures from the specifications. No suite asks a device what
+ * drives it: a list applies only where the parameter "waive" says so.
  */
 
 #include <linux/glob.h>
@@ -13,8 +13,12 @@ static bool strict;
 module_param(strict, bool, 0444);
 MODULE_PARM_DESC(strict, "Excuse no known deviation; this may crash the kernel");
 
+static struct fx_types waive = { { "rxe:rxe", "siw:siw" }, 2 };
+module_param_array_named(waive, waive.name, charp, &waive.count, 0444);
+MODULE_PARM_DESC(waive, "Excuse a device or link type from a list of deviations: NAME:LIST");
+
 static const struct deviation {
-	const char *type;
+	const char *list;
 	const char *cases;	/* a glob */
 	const char *rows;	/* a glob */
 	enum fx_aspect aspect;
@@ -113,7 +117,25 @@ static const struct deviation {
 	  "no receive counts as solicited" },
 	{ "siw", "cq_notification", "*error", FX_WHOLE_CASE,
 	  "no receive counts as solicited" },
+	{ "siw", "first_message", "*", FX_WHOLE_CASE,
+	  "the passive side can send first" },
+	{ "siw", "sink_of_a_read", "*", FX_WHOLE_CASE,
+	  "it asks for no remote write access" },
 };
+
+static bool is_waived(const char *subject, const char *list)
+{
+	size_t length = strchrnul(subject, '@') - subject;
+
+	for (unsigned int i = 0; i < waive.count; i++) {
+		const char *entry = waive.name[i];
+
+		if (!strncmp(entry, subject, length) && entry[length] == ':' &&
+		    !strcmp(entry + length + 1, list))
+			return true;
+	}
+	return false;
+}
 
 /*
  * If the device is excused from @aspect of this case, marks the case as skipped
@@ -124,7 +146,7 @@ bool fx_deviates(struct kunit *test, enum fx_aspect aspect)
 	for (size_t i = 0; i < ARRAY_SIZE(deviations) && !strict; i++) {
 		const struct deviation *known = &deviations[i];
 
-		if (known->aspect != aspect || strcmp(known->type, fx_type(test)) ||
+		if (known->aspect != aspect || !is_waived(fx_type(test), known->list) ||
 		    !glob_match(known->cases, test->name) ||
 		    !glob_match(known->rows, fx_row_name(test)))
 			continue;

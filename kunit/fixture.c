@@ -60,6 +60,15 @@ void fx_require(struct fx *fx, bool capable, const char *what)
 		kunit_skip(fx->test, "the device reports no %s", what);
 }
 
+/* The device's own address. One that the user named may have none for IPv6. */
+const struct in6_addr *fx_address(struct fx *fx, enum fx_family family)
+{
+	const struct in6_addr *addr = &fx->link->near.addr[family];
+
+	fx_require(fx, !ipv6_addr_any(addr), "global IPv6 address");
+	return addr;
+}
+
 struct ib_pd *fx_alloc_pd(struct fx *fx)
 {
 	struct ib_pd *pd = ib_alloc_pd(fx->device, 0);
@@ -202,7 +211,7 @@ static void listen_and_resolve(struct fx *fx, enum fx_family family)
 	struct sockaddr_storage storage;
 	struct sockaddr *addr = (struct sockaddr *)&storage;
 
-	rdma_gid2ip(addr, (const union ib_gid *)&fx->link->near.addr[family]);
+	rdma_gid2ip(addr, (const union ib_gid *)fx_address(fx, family));
 	/* Both families have the port in the same place. */
 	((struct sockaddr_in *)addr)->sin_port = htons(FIRST_PORT + connections++ % PORTS);
 

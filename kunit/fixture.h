@@ -29,13 +29,15 @@
 
 #include "link.h"
 
-/* The link types that a suite runs on: a module parameter. */
+/* The link types or devices that a suite runs on: a module parameter. */
 struct fx_types {
 	char *name[FX_MAX_LINKS];
 	unsigned int count;
 };
 
 extern struct fx_types fx_verbs_types, fx_signature_types, fx_wire_types;
+
+extern struct fx_types fx_devices;
 
 /* Each row of a table begins with its name, a const char *. */
 struct fx_table {
@@ -129,6 +131,7 @@ struct fx *fx_open(struct kunit *test);
 struct fx *fx_open_roce(struct kunit *test);
 void fx_defer(struct fx *fx, kunit_action_t *release, void *object);
 void fx_require(struct fx *fx, bool capable, const char *what);
+const struct in6_addr *fx_address(struct fx *fx, enum fx_family family);
 struct ib_pd *fx_alloc_pd(struct fx *fx);
 struct ib_cq *fx_alloc_cq(struct fx *fx, int entries);
 void fx_create_qp(struct fx_end *end, enum ib_qp_type type, const struct fx_config *config);

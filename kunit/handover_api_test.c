@@ -201,19 +201,25 @@ FX_ROWS(reports_the_first_bad_block, fx_verbs_types, fault_rows);
 
 static void spoil(const struct image *image, u32 block, const struct fault_row *row)
 {
-	struct t10_pi_tuple *tuples[] = { meta_tuple(image, block), wire_tuple(image, block) };
+	struct t10_pi_tuple *tuples[] = {
+		image->pi.in_memory ? meta_tuple(image, block) : NULL,
+		image->pi.on_wire ? wire_tuple(image, block) : NULL,
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tuples); i++) {
+		if (!tuples[i])
+			continue;
 		tuples[i]->guard_tag ^= cpu_to_be16(row->guard);
 		tuples[i]->app_tag ^= cpu_to_be16(row->app);
 		tuples[i]->ref_tag ^= cpu_to_be32(row->ref);
 	}
 }
 
-static u32 tag_of(const struct image *image, const struct form *form, enum ib_sig_err_type tag)
+static u32 tag_of(const struct image *image, const struct form *form, u32 block,
+		  enum ib_sig_err_type tag)
 {
-	const struct t10_pi_tuple *tuple = form->outgoing ? meta_tuple(image, BAD_BLOCK) :
-							    wire_tuple(image, BAD_BLOCK);
+	const struct t10_pi_tuple *tuple = form->outgoing ? meta_tuple(image, block) :
+							    wire_tuple(image, block);
 
 	if (tag == IB_SIG_BAD_REFTAG)
 		return be32_to_cpu(tuple->ref_tag);
@@ -237,8 +243,68 @@ static void reports_the_first_bad_block(struct kunit *test)
 			continue;
 		KUNIT_EXPECT_EQ(test, part.error.tag, row->tag);
 		KUNIT_EXPECT_EQ(test, part.error.block, BAD_BLOCK);
-		KUNIT_EXPECT_EQ(test, part.error.expected, tag_of(&good, form, row->tag));
-		KUNIT_EXPECT_EQ(test, part.error.actual, tag_of(&bad, form, row->tag));
+		KUNIT_EXPECT_EQ(test, part.error.expected,
+				tag_of(&good, form, BAD_BLOCK, row->tag));
+		KUNIT_EXPECT_EQ(test, part.error.actual, tag_of(&bad, form, BAD_BLOCK, row->tag));
+	}
+}
+
+static const struct layout_row side_rows[] = {
+	{ "both sides", PI(1, 0, BOTH) },
+	{ "both sides, IP guard", PI(1, 0, BOTH, .ip_guard = true) },
+	{ "only on the wire", PI(1, 0, .on_wire = true) },
+	{ "only in memory", PI(1, 0, .in_memory = true) },
+	{ "only in memory, IP guard", PI(1, 0, .in_memory = true, .ip_guard = true) },
+};
+
+FX_ROWS(matrix, fx_verbs_types, side_rows);
+
+/* Three blocks. The second has @fault, if the side that they come from has tuples. */
+static void matrix_cell(struct hp *hp, const struct form *form, struct rdma_handover_pi pi,
+			const struct fault_row *fault)
+{
+	struct image image = good_image(hp, pi, 3 * pi.interval, pi.type);
+	bool has_tuples = form->outgoing ? pi.in_memory : pi.on_wire;
+	bool ignored = pi.type == RDMA_HANDOVER_TYPE3 && fault->tag == IB_SIG_BAD_REFTAG;
+	struct rdma_handover_error want = { .tag = fault->tag, .block = 1 };
+	struct kunit *test = hp->test;
+	struct hp_part part;
+
+	if (has_tuples) {
+		want.expected = tag_of(&image, form, want.block, want.tag);
+		spoil(&image, want.block, fault);
+		want.actual = tag_of(&image, form, want.block, want.tag);
+	}
+	part = move(hp, form, &image, true);
+	KUNIT_EXPECT_EQ(test, part.result, has_tuples && !ignored ? -EILSEQ : 0);
+	if (part.result == -EILSEQ)
+		KUNIT_EXPECT_MEMEQ(test, &part.error, &want, sizeof(want));
+	if (test->status == KUNIT_FAILURE)
+		KUNIT_FAIL_AND_ABORT(test, "%s, type %d, interval %u, bad %s", form->name, pi.type,
+				     pi.interval, fault->name);
+}
+
+/* Each form, with every pair of type, interval and bad tag: a Latin square. */
+static void matrix(struct kunit *test)
+{
+	static const struct fault_row faults[] = {
+		{ "guard", .guard = 0x8000, .tag = IB_SIG_BAD_GUARD },
+		{ "application tag", .app = 0x10, .tag = IB_SIG_BAD_APPTAG },
+		{ "reference tag", .ref = 0x10000, .tag = IB_SIG_BAD_REFTAG },
+	};
+	static const u32 intervals[] = { 512, 520, 4096 };
+	const struct layout_row *row = fx_row(test);
+	struct hp *hp = hp_open(test, false);
+	struct rdma_handover_pi pi = row->pi;
+
+	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
+		for (pi.type = RDMA_HANDOVER_TYPE1; pi.type <= RDMA_HANDOVER_TYPE3; pi.type++) {
+			for (size_t i = 0; i < ARRAY_SIZE(intervals); i++) {
+				pi.interval = intervals[i];
+				matrix_cell(hp, form, pi,
+					    &faults[(pi.type + i) % ARRAY_SIZE(faults)]);
+			}
+		}
 	}
 }
 
@@ -346,12 +412,15 @@ static const struct trespass_row {
 	bool protect;
 } trespass_rows[] = {
 	{ "after a plain response", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_ANSWERED },
+	{ "after a response, protected", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_ANSWERED, 0, true },
 	{ "after its own invalidation", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_INVALIDATED },
 	{ "after an abort", DMA_TO_DEVICE, IB_WR_RDMA_READ, KEY_ABORTED, 0, true },
 	{ "writing what it should read", DMA_TO_DEVICE, IB_WR_RDMA_WRITE },
+	{ "the same, protected", DMA_TO_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, 0, true },
 	{ "reading what it should write", DMA_FROM_DEVICE, IB_WR_RDMA_READ, KEY_LIVE, 0, true },
 	{ "one byte before", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, -1 },
 	{ "one byte beyond", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, 1 },
+	{ "one byte beyond, protected", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, 1, true },
 	{ "one byte beyond the tuple", DMA_TO_DEVICE, IB_WR_RDMA_READ, KEY_LIVE, 1, true },
 };
 
@@ -393,6 +462,60 @@ static void refuses_a_trespassing_peer(struct kunit *test)
 				IB_WC_SUCCESS);
 	expect_same_memory(test, &image, &before);
 	KUNIT_EXPECT_TRUE(test, fx_is_blank(loot, 0, loot->len));
+}
+
+/* The API keeps a target's keys to itself, so stand in front of the device. */
+static struct {
+	typeof_member(struct ib_device_ops, post_send) post_send;
+	const struct ib_qp *qp;
+	struct ib_reg_wr reg;		/* the last that the QP posted */
+} spy;
+
+static int spy_post_send(struct ib_qp *qp, const struct ib_send_wr *first,
+			 const struct ib_send_wr **bad)
+{
+	for (const struct ib_send_wr *wr = first; wr && qp == spy.qp; wr = wr->next)
+		if (wr->opcode == IB_WR_REG_MR || wr->opcode == IB_WR_REG_MR_INTEGRITY)
+			spy.reg = *reg_wr(wr);
+	return spy.post_send(qp, first, bad);
+}
+
+static void spy_leave(void *device)
+{
+	WRITE_ONCE(((struct ib_device *)device)->ops.post_send, spy.post_send);
+}
+
+static const struct layout_row sink_rows[] = {
+	{ "unprotected", { .interval = 512 } },
+	{ "protected", PI(1, 512, BOTH) },
+};
+
+FX_ROWS(target_lends_only_a_read_sink, fx_verbs_types, sink_rows);
+
+static void target_lends_only_a_read_sink(struct kunit *test)
+{
+	const int remote = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC;
+	const struct layout_row *row = fx_row(test);
+	struct hp *hp = hp_open(test, false);
+	struct image image = good_image(hp, row->pi, 512, 1);
+	struct ib_sge byte = fx_sge(fx_blank_buf(hp->fx, 1), 0, 1);
+	struct ib_device *device = hp->fx->device;
+
+	spy = (typeof(spy)) { device->ops.post_send, hp->target.end->qp };
+	fx_defer(hp->fx, spy_leave, device);
+	WRITE_ONCE(device->ops.post_send, spy_post_send);
+
+	move(hp, &forms[2], &image, true);
+	KUNIT_EXPECT_EQ(test, spy.reg.access & remote, 0);
+	move(hp, &forms[3], &image, true);
+	KUNIT_ASSERT_EQ(test, spy.reg.access & remote,
+			fx_iwarp(hp->fx) ? IB_ACCESS_REMOTE_WRITE : 0);
+	if (!fx_iwarp(hp->fx))
+		return;
+
+	/* The READ has completed, so that key must be dead. */
+	fx_post_op(hp->initiator.end, 1, IB_WR_RDMA_WRITE, &byte, 1, spy.reg.mr->iova, spy.reg.key);
+	fx_expect_qp_error(hp->target.end);
 }
 
 FX_NO_ROWS(sends_again_after_the_key_has_died, fx_verbs_types);
@@ -768,9 +891,11 @@ static void says_how_it_protects(struct kunit *test)
 static struct kunit_case handover_api_cases[] = {
 	FX_CASE(moves_the_wire_stream),
 	FX_CASE(reports_the_first_bad_block),
+	FX_CASE(matrix),
 	FX_CASE(a_verdict_stays_with_its_io),
 	FX_CASE(sends_immediate_data),
 	FX_CASE(refuses_a_trespassing_peer),
+	FX_CASE(target_lends_only_a_read_sink),
 	FX_CASE(sends_again_after_the_key_has_died),
 	FX_CASE(checks_which_key_was_invalidated),
 	FX_CASE(never_delivers_stale_bounce_bytes),

@@ -194,9 +194,12 @@ static int add_rdma_link(struct fx_link *link)
 /* Returns the link's device with a reference, or NULL. */
 struct ib_device *fx_link_device(const struct fx_link *link)
 {
-	struct net_device *netdev = dev_get_by_name(&init_net, link->near.name);
+	struct net_device *netdev;
 	struct ib_device *device;
 
+	if (link->named)
+		return ib_device_get_by_name(link->device_name, RDMA_DRIVER_UNKNOWN);
+	netdev = dev_get_by_name(&init_net, link->near.name);
 	if (!netdev)
 		return NULL;
 	device = ib_device_get_by_netdev(netdev, RDMA_DRIVER_UNKNOWN);
@@ -277,7 +280,9 @@ static void link_create(struct fx_link *link, const char *type)
 const struct fx_link *fx_link_get(const char *type)
 {
 	for (struct fx_link *link = links; link < links + FX_MAX_LINKS; link++) {
-		if (!link->type)
+		if (!link->type && fx_devices.count)
+			fx_link_adopt(link, type);
+		else if (!link->type)
 			link_create(link, type);
 		if (!strcmp(link->type, type))
 			return link;

@@ -5,6 +5,7 @@
 #include <linux/if.h>
 #include <linux/if_ether.h>
 #include <linux/in6.h>
+#include <rdma/ib_verbs.h>
 
 #define FX_MAX_LINKS	8
 
@@ -25,6 +26,9 @@ struct fx_side {
  * A veth pair in the initial namespace. The near side has its addresses and
  * the RDMA link. The far side has neither: its addresses exist only as
  * neighbours of the near side, for a mock peer to use.
+ *
+ * Or a device that the user named. Then there is only a near side, and an
+ * address that it lacks is all zeros.
  */
 struct fx_link {
 	const char *type;
@@ -33,9 +37,12 @@ struct fx_link {
 	const char *failed_step;
 	int error;
 	bool has_veth;
+	bool named;
+	char device_name[IB_DEVICE_NAME_MAX];	/* if named */
 };
 
 const struct fx_link *fx_link_get(const char *type);
+void fx_link_adopt(struct fx_link *link, const char *entry);
 struct ib_device *fx_link_device(const struct fx_link *link);
 
 #endif /* REFNIC_KUNIT_LINK_H */

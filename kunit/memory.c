@@ -150,6 +150,9 @@ void fx_expect_pieces(const struct fx_buf *buf, const struct fx_piece *pieces,
 /* Takes the result of ib_alloc_mr() or ib_alloc_mr_integrity(). */
 struct ib_mr *fx_adopt_mr(struct fx *fx, struct ib_mr *mr)
 {
+	if (IS_ERR(mr))
+		fx_require(fx, fx->device->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS,
+			   "fast registration");
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(fx->test, mr);
 	fx_defer(fx, dereg_mr, mr);
 	return mr;

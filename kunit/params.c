@@ -18,6 +18,10 @@ struct fx_types fx_wire_types = { { "refnic_roce" }, 1 };
 module_param_array_named(wire_types, fx_wire_types.name, charp, &fx_wire_types.count, 0444);
 MODULE_PARM_DESC(wire_types, "RoCEv2 link types to put before the mock peer");
 
+struct fx_types fx_devices;
+module_param_array_named(devices, fx_devices.name, charp, &fx_devices.count, 0444);
+MODULE_PARM_DESC(devices, "Existing devices to test in place of any link type: NAME[@IPV4]");
+
 unsigned int fx_wait_seconds = 20;
 module_param_named(wait_seconds, fx_wait_seconds, uint, 0444);
 MODULE_PARM_DESC(wait_seconds, "How long a case waits for anything before it fails");
@@ -28,16 +32,27 @@ struct fx_param {
 	const char *const *row;
 };
 
+/* The other suites need a mock peer on the module's own netdevs, or refnic. */
+static const struct fx_types *fx_subjects(const struct fx_types *types)
+{
+	static const struct fx_types none;
+
+	if (!fx_devices.count)
+		return types;
+	return types == &fx_verbs_types || types == &fx_signature_types ? &fx_devices : &none;
+}
+
 /* KUnit finishes with one parameter before it asks for the next. */
 const void *fx_next_param(const struct fx_table *table, const void *prev, char *desc)
 {
+	const struct fx_types *types = fx_subjects(table->types);
 	size_t count = table->size / table->row_size;
 	static struct fx_param param;
 
 	param.index = prev ? param.index + 1 : 0;
-	if (param.index == table->types->count * count)
+	if (param.index == types->count * count)
 		return NULL;
-	param.type = table->types->name[param.index / count];
+	param.type = types->name[param.index / count];
 	if (table->rows) {
 		param.row = table->rows + param.index % count * table->row_size;
 		snprintf(desc, KUNIT_PARAM_DESC_SIZE, "%s: %s", param.type, *param.row);

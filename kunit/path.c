@@ -16,7 +16,7 @@ void fx_init_ah_attr(struct fx *fx, const struct fx_path *path, struct rdma_ah_a
 	const struct ib_gid_attr *source;
 	union ib_gid gid;
 
-	memcpy(&gid, &near->addr[path->family], sizeof(gid));
+	memcpy(&gid, fx_address(fx, path->family), sizeof(gid));
 	source = rdma_find_gid_by_port(fx->device, &gid, IB_GID_TYPE_ROCE_UDP_ENCAP, FX_PORT, NULL);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(fx->test, source);
 	*attr = (struct rdma_ah_attr){ .type = RDMA_AH_ATTR_TYPE_ROCE, .port_num = FX_PORT };

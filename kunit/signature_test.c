@@ -37,11 +37,23 @@ struct handover {
 	struct ib_mr *wire_mr;
 };
 
+/* A link type in signature_types has promised the capability. A named device has not. */
+static struct fx *open_device(struct kunit *test)
+{
+	struct fx *fx = fx_open(test);
+
+	if (fx->link->named)
+		fx_require(fx, fx->device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER,
+			   "signature handover");
+	return fx;
+}
+
 static void open_with(struct kunit *test, struct handover *h, const struct image_format *format,
 		      unsigned int blocks, u32 create_flags)
 {
 	h->test = test;
-	h->fx = fx_pair(test, &(struct fx_config){ .create_flags = create_flags });
+	h->fx = open_device(test);
+	fx_connect(h->fx, &(struct fx_config){ .create_flags = create_flags });
 	h->image = image_new(test, format, blocks);
 	h->s = signed_new(h->fx, h->image);
 	h->wire = fx_blank_buf(h->fx, h->image->wire.len + 1);
@@ -114,7 +126,7 @@ FX_NO_ROWS(capabilities, fx_signature_types);
 /* What iser, isert, NVMe-oF and rdma_rw read before they use the offload. */
 static void capabilities(struct kunit *test)
 {
-	struct fx *fx = fx_open(test);
+	struct fx *fx = open_device(test);
 	const struct ib_device_attr *attrs = &fx->device->attrs;
 	u32 limit = attrs->max_pi_fast_reg_page_list_len;
 	struct ib_mr *mr;
@@ -484,7 +496,7 @@ FX_NO_ROWS(too_many_entries, fx_signature_types);
 /* Unlike ib_map_mr_sg(), this maps all or nothing. */
 static void too_many_entries(struct kunit *test)
 {
-	struct fx *fx = fx_open(test);
+	struct fx *fx = open_device(test);
 	struct ib_mr *mr = fx_adopt_mr(fx, ib_alloc_mr_integrity(fx->pd, 2, 2));
 	struct fx_buf *buf = fx_blank_buf(fx, SZ_64K);
 	struct fx_piece pieces[64];

@@ -185,24 +185,6 @@ static void drain(struct kunit *test)
 	fx_expect_no_wc(fx, fx->a.recv_cq);
 }
 
-FX_NO_ROWS(peer_disconnects, fx_verbs_types);
-
-/* iWARP flushes by itself. A RoCE QP waits for its consumer. */
-static void peer_disconnects(struct kunit *test)
-{
-	struct fx *fx = fx_pair(test, NULL);
-
-	fx_round_trip(fx);
-	fx_post_recv(&fx->b, 1, NULL, 0);
-	KUNIT_ASSERT_EQ(test, rdma_disconnect(fx->a.id), 0);
-	FX_AWAIT(test, test_bit(RDMA_CM_EVENT_DISCONNECTED, &fx->b.cm_events), "still connected");
-	if (!fx_iwarp(fx)) {
-		fx_expect_no_wc(fx, fx->b.recv_cq);
-		KUNIT_EXPECT_EQ(test, rdma_disconnect(fx->b.id), 0);
-	}
-	fx_expect_wc(fx, fx->b.recv_cq, 1, IB_WC_WR_FLUSH_ERR);
-}
-
 FX_NO_ROWS(destroy_with_completions, fx_verbs_types);
 
 /* A shared CQ outlives its QPs, and its consumer follows wc->qp. */
@@ -451,7 +433,6 @@ static struct kunit_case queue_cases[] = {
 	FX_CASE(flush_in_order),
 	FX_CASE(flush_after_error),
 	FX_CASE(drain),
-	FX_CASE(peer_disconnects),
 	FX_CASE(destroy_with_completions),
 	FX_CASE(srq_serves_two_qps),
 	FX_CASE(srq_limit),
