@@ -14,6 +14,7 @@ export CONFIG_REFNIC_IWARP := $(call refnic-if,REFNIC INET INFINIBAND_ADDR_TRANS
 export CONFIG_RDMA_HANDOVER := $(if $(CONFIG_HIGHMEM),,$(call refnic-if,RDMA_PI INFINIBAND))
 export CONFIG_SISER := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS SCSI_ISCSI_ATTRS)
 export CONFIG_SISERT := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS ISCSI_TARGET)
+export CONFIG_RDMA_HANDOVER_SAMPLE := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS)
 export CONFIG_REFNIC_KUNIT_TEST := $(call refnic-if,KUNIT RDMA_HANDOVER INFINIBAND_ADDR_TRANS VETH)
 endif
 
@@ -24,6 +25,7 @@ obj-$(CONFIG_REFNIC_IWARP) += drivers/refnic/iwarp/
 obj-$(CONFIG_RDMA_HANDOVER) += drivers/handover/
 obj-$(CONFIG_SISER) += drivers/siser/initiator/
 obj-$(CONFIG_SISERT) += drivers/siser/target/
+obj-$(CONFIG_RDMA_HANDOVER_SAMPLE) += tools/sample/
 obj-$(CONFIG_REFNIC_KUNIT_TEST) += kunit/
 
 # Modules that only the system tests load. The rig asks for them.
