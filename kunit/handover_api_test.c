@@ -466,7 +466,7 @@ static void refuses_a_trespassing_peer(struct kunit *test)
 
 /* The API keeps a target's keys to itself, so stand in front of the device. */
 static struct {
-	typeof_member(struct ib_device_ops, post_send) post_send;
+	typeof_member(struct ib_device, ops.post_send) post_send;
 	const struct ib_qp *qp;
 	struct ib_reg_wr reg;		/* the last that the QP posted */
 } spy;
