@@ -10,6 +10,9 @@
 
 #include "siser.h"
 
+/* What ib_isert posts, whatever its window. No login key tells. */
+#define SISER_TARGET_RECVS	128
+
 /* For an iscsid that names no endpoint: what any device can do. */
 static const struct rdma_handover_limits siser_modest_limits = {
 	.max_bytes = SZ_512K,
@@ -211,6 +214,15 @@ void siser_session_detach(struct siser_link *link)
 	siser_session_set_link(link->conn->session, link, false);
 }
 
+/* Without RNR retries, a PDU that finds no receive ends the connection. */
+static unsigned int siser_max_unanswered(const struct siser_link *link,
+					 const struct iscsi_session *session)
+{
+	if (!rdma_protocol_iwarp(link->cm_id->device, link->cm_id->port_num))
+		return session->scsi_cmds_max;
+	return min(session->scsi_cmds_max, SISER_TARGET_RECVS - ISCSI_MGMT_CMDS_MAX);
+}
+
 static int siser_bind_link(struct iscsi_conn *conn, struct siser_link *link)
 {
 	struct iscsi_session *session = conn->session;
@@ -228,6 +240,7 @@ static int siser_bind_link(struct iscsi_conn *conn, struct siser_link *link)
 	}
 
 	link->conn = conn;
+	link->max_unanswered = siser_max_unanswered(link, session);
 	siser_session_set_link(session, link, true);
 	siser_recv_start(link);
 	return 0;

@@ -94,6 +94,7 @@ struct siser_link {
 	struct siser_send_ring send;
 	struct siser_recv_ring recv;
 	atomic_t unanswered;	/* command and Data-Out PDUs of held tasks */
+	unsigned int max_unanswered;
 	bool stopped;		/* post nothing; set under both session locks */
 
 	unsigned long flags;

@@ -50,7 +50,7 @@ static bool siser_admit(struct siser_link *link, unsigned int pdus)
 {
 	unsigned int unanswered = atomic_read(&link->unanswered);
 
-	if (unanswered && unanswered + pdus > link->conn->session->scsi_cmds_max)
+	if (unanswered && unanswered + pdus > link->max_unanswered)
 		return false;
 	return siser_send_has_room(link, pdus);
 }
