@@ -79,7 +79,8 @@ static const struct terms_row {
 	{ "revision 2 without depths", { FRAME_CRC, 2 }, { FRAME_CRC, 2 }, 4, 4 },
 	{ "IPv6", USUAL_FRAME, USUAL_FRAME, 4, 4, .family = FX_IPV6 },
 	{ "a smaller IRD lowers our ORD", { V2, DEPTHS(2, 9) }, { V2, DEPTHS(4, 2) }, 4, 2 },
-	{ "depths left open", { V2, DEPTHS(0x3fff, 0x3fff) }, USUAL_FRAME, 4, 4 },
+	{ "IRD left open", { V2, DEPTHS(0x3fff, 2) }, { V2, DEPTHS(4, 0x3fff) }, 4, 4 },
+	{ "ORD left open", { V2, DEPTHS(2, 0x3fff) }, { V2, DEPTHS(0x3fff, 2) }, 4, 2 },
 	{ "only we ask for the CRC", { 0, 1 }, { FRAME_CRC, 1 }, 4, 4 },
 	{ "only the peer asks for the CRC", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4, "crc", "N" },
 	{ "nobody asks for the CRC", { 0, 1 }, { 0, 1 }, 4, 4, "crc", "N" },
@@ -313,6 +314,57 @@ static void destroy_while_connecting(struct kunit *test)
 	mock_expect_close(mock);
 }
 
+FX_NO_ROWS(destroy_before_the_event, fx_iwarp_types);
+
+/* The event waits for a lock that the consumer holds, so the QP must not wait for iw_cm. */
+static void destroy_before_the_event(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+	struct fx_end *end = &mock->fx->a;
+
+	mock_device_connects(mock, &mock_usual_param);
+	mock_take_frame(mock, false);
+	put_frame(&mock->out, true, &usual_frame);
+
+	rdma_lock_handler(end->id);
+	mock_flush(mock);
+	KUNIT_EXPECT_TRUE(test, fx_wait_for(fx_qp_state(end) == IB_QPS_RTS));
+	fx_destroy_qp(end);
+	rdma_unlock_handler(end->id);
+
+	mock_await_event(mock, RDMA_CM_EVENT_DISCONNECTED);
+	mock_expect_close(mock);
+}
+
+FX_NO_ROWS(dual_stack_listener, fx_iwarp_types);
+
+static void dual_stack_listener(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+	struct sockaddr_storage ipv4 = mock->addr;
+
+	*(struct sockaddr_in6 *)&mock->addr = (struct sockaddr_in6){
+		.sin6_family = AF_INET6, .sin6_port = ((struct sockaddr_in *)&ipv4)->sin_port,
+	};
+	mock_device_listens(mock);
+	mock->addr = ipv4;
+	serve_one_more(mock);
+}
+
+FX_NO_ROWS(other_port_space, fx_iwarp_types);
+
+/* It would get the requests for whoever has that port in RDMA_PS_TCP. */
+static void other_port_space(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+	struct rdma_cm_id *id = rdma_create_id(&init_net, NULL, NULL, RDMA_PS_IB, IB_QPT_RC);
+
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
+	KUNIT_EXPECT_EQ(test, rdma_bind_addr(id, (struct sockaddr *)&mock->addr), 0);
+	KUNIT_EXPECT_EQ(test, rdma_listen(id, 1), -EOPNOTSUPP);
+	rdma_destroy_id(id);
+}
+
 static const struct rtr_row {
 	const char *name;
 	u32 offered, chosen;
@@ -438,6 +490,9 @@ static struct kunit_case mpa_cases[] = {
 	FX_CASE(request_outlives_its_listener),
 	FX_CASE(connect_fails),
 	FX_CASE(destroy_while_connecting),
+	FX_CASE(destroy_before_the_event),
+	FX_CASE(dual_stack_listener),
+	FX_CASE(other_port_space),
 	FX_CASE(peer_to_peer_passive),
 	FX_CASE(peer_to_peer_active),
 	FX_CASE(port_is_shared),

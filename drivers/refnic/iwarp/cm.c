@@ -73,9 +73,7 @@ static int iwarp_cm_check(struct iwarp_qp *qp, const struct iw_cm_conn_param *pa
 {
 	const char *why = NULL;
 
-	if (qp->dying)
-		why = "the QP is being destroyed";
-	else if (qp->conn || qp->base.state > IB_QPS_RTR)
+	if (qp->conn || qp->base.state > IB_QPS_RTR)
 		why = "the QP has had a connection since it was last reset";
 	else if (param->ird > REFNIC_MAX_READS || param->ord > REFNIC_MAX_READS)
 		why = "a read depth is at most " __stringify(REFNIC_MAX_READS);
@@ -122,9 +120,12 @@ static int iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct 
 static void iwarp_cm_send_frame(struct iwarp_qp *qp, bool reply, struct mpa_terms *terms,
 				const struct iw_cm_conn_param *param)
 {
+	const struct mpa_terms *theirs = &qp->conn->theirs;
+
 	terms->flags |= qp->stream.crc ? MPA_CRC : 0;
-	terms->ird = qp->stream.ird;
-	terms->ord = qp->stream.ord;
+	/* A peer that leaves a depth to the consumers is answered in kind. */
+	terms->ird = theirs->ord == MPA_DEPTH_UNSTATED ? theirs->ord : qp->stream.ird;
+	terms->ord = theirs->ird == MPA_DEPTH_UNSTATED ? theirs->ird : qp->stream.ord;
 	terms->private_data = param->private_data;
 	terms->private_length = param->private_data ? param->private_data_len : 0;
 	iwarp_mpa_send(qp->conn, reply, terms);
@@ -139,17 +140,16 @@ static void iwarp_cm_adopt_terms(struct iwarp_qp *qp)
 	qp->stream.ord = min_t(u32, qp->stream.ord, theirs->ird);
 }
 
-/* iw_cm holds the QP, but may have let it be unpublished meanwhile. */
-static struct iwarp_qp *iwarp_cm_find_qp(struct iw_cm_id *id, const struct iw_cm_conn_param *param)
+/* iw_cm has looked the QP up too, but does not pass it on. */
+static struct ib_qp *iwarp_cm_find_standin(struct iw_cm_id *id, u32 qpn)
 {
-	struct refnic_qp *base;
+	struct ib_qp *standin;
 
 	guard(rcu)();
-	base = refnic_qp_find(to_refnic_dev(id->device), param->qpn);
-	if (!base)
-		return NULL;
-	iwarp_hold_qp(&base->ibqp);
-	return to_iwarp_qp(base);
+	standin = iwarp_get_qp(id->device, qpn);
+	if (standin)
+		iwarp_standin_get(standin);
+	return standin;
 }
 
 typedef int iwarp_cm_step(struct iwarp_qp *qp, struct iwarp_conn *conn, struct iw_cm_id *id,
@@ -159,15 +159,18 @@ typedef int iwarp_cm_step(struct iwarp_qp *qp, struct iwarp_conn *conn, struct i
 static int iwarp_cm_with_qp(iwarp_cm_step *step, struct iwarp_conn *conn, struct iw_cm_id *id,
 			    const struct iw_cm_conn_param *param)
 {
-	struct iwarp_qp *qp = iwarp_cm_find_qp(id, param);
-	int err;
+	struct ib_qp *standin = iwarp_cm_find_standin(id, param->qpn);
+	struct iwarp_qp *qp;
+	int err = -EINVAL;
 
-	if (!qp)
-		return -EINVAL;
-	refnic_engine_pause(&qp->base);
-	err = step(qp, conn, id, param);
-	refnic_engine_resume(&qp->base);
-	iwarp_release_qp(&qp->base.ibqp);
+	if (!standin)
+		return err;
+	qp = iwarp_standin_enter(standin);
+	if (qp) {
+		err = step(qp, conn, id, param);
+		iwarp_standin_leave(qp);
+	}
+	iwarp_standin_put(standin);
 	return err;
 }
 

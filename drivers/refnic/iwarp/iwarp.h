@@ -28,9 +28,9 @@
 #define IWARP_MAX_FRAME		(sizeof(struct mpa_frame) + sizeof(__be32) + IWARP_MAX_PRIVATE)
 #define IWARP_MAX_FPDU		SZ_64K
 #define IWARP_MIN_ULPDU		128
-#define IWARP_LOBBY_SIZE	1024
+#define IWARP_LOBBY_SIZE	1024	/* connections at each stage */
 #define IWARP_CONNECT_TIMEOUT	30	/* seconds, for a Reply to come or to be given */
-#define IWARP_PARTING_TIMEOUT	5	/* seconds */
+#define IWARP_PARTING_TIMEOUT	30	/* seconds */
 #define IWARP_RETRY_DELAY	(HZ / 50)
 
 /* What one MPA frame says. */
@@ -48,6 +48,7 @@ enum iwarp_stage {
 	IWARP_GREETING,			/* its Request is not yet with iw_cm */
 	IWARP_OFFERED,			/* waits for iw_accept() or iw_reject() */
 	IWARP_PARTING,
+	IWARP_STAGES
 };
 
 struct iwarp_conn {
@@ -123,15 +124,13 @@ struct iwarp_stream {
 
 struct iwarp_qp {
 	struct refnic_qp base;
-	refcount_t holders;		/* iw_cm, and the QP itself */
-	struct completion released;
+	struct ib_qp *standin;
 
 	/* Owned by the engine. The next three come and go together. */
 	struct iwarp_conn *conn;
 	struct iw_cm_id *id;
 	u8 *rx_fpdu;
 	bool connecting;
-	bool dying;
 	u32 offered_mode;		/* in the Request */
 	unsigned long deadline;		/* for the Reply */
 	int access;
@@ -219,8 +218,6 @@ int iwarp_qp_init(struct refnic_qp *base);
 bool iwarp_qp_progress(struct refnic_qp *base);
 void iwarp_qp_free(struct refnic_qp *base);
 struct ib_qp *iwarp_get_qp(struct ib_device *ibdev, int qpn);
-void iwarp_hold_qp(struct ib_qp *ibqp);
-void iwarp_release_qp(struct ib_qp *ibqp);
 int iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
 int iwarp_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -237,6 +234,15 @@ void iwarp_retire(struct iwarp_qp *qp);
 /* share.c */
 bool iwarp_share_possible(struct net *net, const struct sockaddr *addr);
 bool iwarp_share_hand_over(struct socket *sock);
+
+/* standin.c */
+int iwarp_standin_create(struct iwarp_qp *qp);
+bool iwarp_is_standin(const struct ib_qp *ibqp);
+void iwarp_standin_get(struct ib_qp *ibqp);
+void iwarp_standin_put(struct ib_qp *ibqp);
+struct iwarp_qp *iwarp_standin_enter(struct ib_qp *ibqp);
+void iwarp_standin_leave(struct iwarp_qp *qp);
+void iwarp_standin_orphan(struct iwarp_qp *qp);
 
 /* terminate.c */
 void iwarp_terminate(struct iwarp_qp *qp, enum iwarp_error error,

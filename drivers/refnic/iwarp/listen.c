@@ -5,6 +5,7 @@
 
 #include <net/ipv6.h>
 #include <rdma/ib_addr.h>
+#include <rdma/rdma_cm.h>
 
 /* rdma_cm gives such a listener to every device, and fails it for all if one refuses. */
 static bool iwarp_listen_is_wildcard(const struct sockaddr *addr)
@@ -40,7 +41,8 @@ static int iwarp_listen_bind(struct iwarp_listener *listener, struct sockaddr *a
 	/* Of two sockets on one port, TCP prefers the one that is bound to a netdev. */
 	if (listener->shared || iwarp_listen_is_wildcard(addr))
 		err = iwarp_listen_confine(listener, addr);
-	if (!err && addr->sa_family == AF_INET6 && listener->id->afonly)
+	/* What was forced in must not get in front of some other socket, for IPv4. */
+	if (!err && addr->sa_family == AF_INET6 && (listener->id->afonly || listener->shared))
 		err = ip6_sock_set_v6only(sk);
 
 	sk->sk_reuse = listener->shared ? SK_FORCE_REUSE : SK_CAN_REUSE;
@@ -72,12 +74,27 @@ static int iwarp_listen_open(struct iw_cm_id *id, struct sockaddr *addr)
 	return 0;
 }
 
+/*
+ * rdma_cm, the only user of iw_cm, gives every device the wildcard listeners of all
+ * namespaces and port spaces. Its id is the context, and says which this is.
+ */
+static bool iwarp_listen_is_for_us(const struct iw_cm_id *id)
+{
+	const struct rdma_cm_id *parent = id->context;
+
+	return parent->ps == RDMA_PS_TCP &&
+	       net_eq(parent->route.addr.dev_addr.net, iwarp_net(id->device));
+}
+
 /* @backlog is iw_cm's affair. Requests beyond it wait in the lobby. */
 int iwarp_create_listen(struct iw_cm_id *id, int backlog)
 {
 	struct sockaddr *addr = (struct sockaddr *)&id->m_local_addr;
-	int err = iwarp_listen_open(id, addr);
+	int err;
 
+	if (!iwarp_listen_is_for_us(id))
+		return iwarp_listen_is_wildcard(addr) ? 0 : -EOPNOTSUPP;
+	err = iwarp_listen_open(id, addr);
 	if (!err)
 		return 0;
 	ibdev_notice_ratelimited(id->device, "not listening on %pISpc: %s (%pe)\n", addr,

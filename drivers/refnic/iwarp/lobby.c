@@ -3,7 +3,7 @@
  * The lobby holds the listeners, and every connection that has no QP.
  *
  * One work item serves them all, and never waits for a peer. Each connection
- * has a deadline, and when the lobby is full the oldest makes way. So a silent
+ * has a deadline, and when its stage is full the oldest makes way. So a silent
  * peer costs a socket for a while, and holds nobody up.
  *
  * iw_cm may drop a request without a word, or answer it after its listener and
@@ -11,6 +11,8 @@
  */
 
 #include "iwarp.h"
+
+#include <rdma/ib_addr.h>
 
 #define LOBBY_ACCEPT_BUDGET	16
 #define LOBBY_DISCARD_BUDGET	SZ_256K
@@ -24,7 +26,7 @@ static LLIST_HEAD(lobby_arrivals);
 static DEFINE_MUTEX(lobby_lock);
 static LIST_HEAD(lobby_listeners);
 static LIST_HEAD(lobby_conns);		/* oldest first */
-static unsigned int lobby_count;
+static unsigned int lobby_count[IWARP_STAGES];
 static unsigned long lobby_last_ticket;
 
 #define lobby_log(conn, fmt, ...) \
@@ -58,7 +60,7 @@ static void iwarp_lobby_remove(struct iwarp_conn *conn)
 	lockdep_assert_held(&lobby_lock);
 
 	list_del(&conn->node);
-	lobby_count--;
+	lobby_count[conn->stage]--;
 	iwarp_conn_unwatch(conn);
 }
 
@@ -68,41 +70,54 @@ static void iwarp_lobby_drop(struct iwarp_conn *conn)
 	iwarp_conn_free(conn);
 }
 
-static void iwarp_lobby_set_stage(struct iwarp_conn *conn, enum iwarp_stage stage,
-				  unsigned int seconds)
+static void iwarp_lobby_begin_stage(struct iwarp_conn *conn, enum iwarp_stage stage)
 {
-	conn->stage = stage;
-	conn->deadline = jiffies + seconds * HZ;
-	if (stage != IWARP_GREETING)
-		conn->listener = NULL;
-}
+	const unsigned int seconds[IWARP_STAGES] = {
+		[IWARP_GREETING] = READ_ONCE(iwarp_mpa_timeout),
+		[IWARP_OFFERED] = IWARP_CONNECT_TIMEOUT,
+		[IWARP_PARTING] = IWARP_PARTING_TIMEOUT,
+	};
 
-/* A request that a consumer is thinking about stays. The newcomer is the last resort. */
-static void iwarp_lobby_make_room(void)
-{
-	struct iwarp_conn *conn;
-
-	list_for_each_entry(conn, &lobby_conns, node) {
-		if (conn->stage == IWARP_OFFERED)
-			continue;
-		if (conn->stage == IWARP_GREETING)
-			lobby_log(conn, "dropped: %d connections have no QP", IWARP_LOBBY_SIZE);
-		iwarp_lobby_drop(conn);
-		return;
-	}
-}
-
-static void iwarp_lobby_admit(struct iwarp_conn *conn, enum iwarp_stage stage,
-			      unsigned int seconds)
-{
 	lockdep_assert_held(&lobby_lock);
 
-	iwarp_lobby_set_stage(conn, stage, seconds);
+	lobby_count[stage]++;
+	conn->stage = stage;
+	conn->deadline = jiffies + seconds[stage] * HZ;
+}
+
+static void iwarp_lobby_end_greeting(struct iwarp_conn *conn, enum iwarp_stage next)
+{
+	lobby_count[IWARP_GREETING]--;
+	conn->listener = NULL;
+	iwarp_lobby_begin_stage(conn, next);
+}
+
+static void iwarp_lobby_admit(struct iwarp_conn *conn, enum iwarp_stage stage)
+{
+	iwarp_lobby_begin_stage(conn, stage);
 	conn->stirred = true;
 	iwarp_conn_watch(conn, iwarp_lobby_wake, &conn->stirred);
 	list_add_tail(&conn->node, &lobby_conns);
-	if (++lobby_count > IWARP_LOBBY_SIZE)
-		iwarp_lobby_make_room();
+}
+
+/* rdma_cm finds no netdev for an IPv4 address in IPv6's clothing. */
+static int iwarp_lobby_name(struct socket *sock, struct sockaddr_storage *addr, bool peer)
+{
+	const struct sockaddr_in6 *in6 = (void *)addr;
+	int err = sock->ops->getname(sock, (struct sockaddr *)addr, peer);
+
+	if (err < 0)
+		return err;
+	if (addr->ss_family == AF_INET6 && ipv6_addr_v4mapped(&in6->sin6_addr)) {
+		const struct sockaddr_in in = {
+			.sin_family = AF_INET,
+			.sin_port = in6->sin6_port,
+			.sin_addr.s_addr = in6->sin6_addr.s6_addr32[3],
+		};
+
+		*(struct sockaddr_in *)addr = in;
+	}
+	return 0;
 }
 
 static void iwarp_lobby_admit_arrivals(void)
@@ -110,7 +125,7 @@ static void iwarp_lobby_admit_arrivals(void)
 	struct iwarp_conn *conn, *next;
 
 	llist_for_each_entry_safe(conn, next, llist_del_all(&lobby_arrivals), arrival)
-		iwarp_lobby_admit(conn, IWARP_PARTING, IWARP_PARTING_TIMEOUT);
+		iwarp_lobby_admit(conn, IWARP_PARTING);
 }
 
 /* Returns false if it stopped short, and has to be tried again. */
@@ -127,17 +142,31 @@ static bool iwarp_lobby_accept(struct iwarp_listener *listener)
 		if (!conn)
 			return false;
 		conn->listener = listener;
-		if (kernel_getpeername(sock, (struct sockaddr *)&conn->peer) < 0)
+		if (iwarp_lobby_name(sock, &conn->peer, true))
 			iwarp_conn_free(conn);
 		else
-			iwarp_lobby_admit(conn, IWARP_GREETING, READ_ONCE(iwarp_mpa_timeout));
+			iwarp_lobby_admit(conn, IWARP_GREETING);
 	}
 	iwarp_lobby_stir(&listener->stirred);
 	return true;
 }
 
+/* rdma_cm picks the device by the address, and would mix it up with the listener's. */
+static bool iwarp_lobby_has_address(struct ib_device *ibdev, const struct sockaddr_storage *addr)
+{
+	struct rdma_dev_addr holder = { .net = iwarp_net(ibdev) };
+	struct net_device *netdev;
+
+	if (rdma_translate_ip((const struct sockaddr *)addr, &holder))
+		return false;
+
+	guard(rcu)();
+	netdev = dev_get_by_index_rcu(holder.net, holder.bound_dev_if);
+	return netdev && (rdma_vlan_dev_real_dev(netdev) ?: netdev) == to_refnic_dev(ibdev)->netdev;
+}
+
 /* Fails with -ENOMEM while the listener's backlog is full. */
-static int iwarp_lobby_offer(struct iwarp_conn *conn)
+static int iwarp_lobby_offer(struct iwarp_conn *conn, const char **why)
 {
 	const struct mpa_terms *request = &conn->theirs;
 	struct iw_cm_id *id = conn->listener->id;
@@ -150,13 +179,17 @@ static int iwarp_lobby_offer(struct iwarp_conn *conn)
 		.ird = min_t(u16, request->ird, REFNIC_MAX_READS),
 		.ord = min_t(u16, request->ord, REFNIC_MAX_READS),
 	};
-	int err = kernel_getsockname(conn->sock, (struct sockaddr *)&event.local_addr);
+	int err = iwarp_lobby_name(conn->sock, &event.local_addr, false);
 
-	err = err < 0 ? err : id->event_handler(id, &event);
+	if (!err && !iwarp_lobby_has_address(id->device, &event.local_addr)) {
+		*why = "it came in by one netdev for an address of another";
+		return -EOPNOTSUPP;
+	}
+	err = err ?: id->event_handler(id, &event);
 	if (err)
 		return err;
 	conn->ticket = lobby_last_ticket;
-	iwarp_lobby_set_stage(conn, IWARP_OFFERED, IWARP_CONNECT_TIMEOUT);
+	iwarp_lobby_end_greeting(conn, IWARP_OFFERED);
 	return 0;
 }
 
@@ -182,15 +215,16 @@ static int iwarp_lobby_sort(struct iwarp_conn *conn)
 static int iwarp_lobby_greet(struct iwarp_conn *conn)
 {
 	const char *why = NULL;
-	int err = iwarp_lobby_sort(conn) ?: iwarp_mpa_receive(conn, false, &why);
+	int err = iwarp_lobby_sort(conn) ?: iwarp_mpa_receive(conn, false, &why) ?:
+		  iwarp_lobby_offer(conn, &why);
 
 	if (why)
 		lobby_log(conn, "refused: %s", why);
 	if (err != -EOPNOTSUPP)
-		return err ?: iwarp_lobby_offer(conn);
+		return err;
 
 	iwarp_mpa_refuse(conn, NULL, 0);
-	iwarp_lobby_set_stage(conn, IWARP_PARTING, IWARP_PARTING_TIMEOUT);
+	iwarp_lobby_end_greeting(conn, IWARP_PARTING);
 	iwarp_lobby_stir(&conn->stirred);
 	return 0;
 }
@@ -218,20 +252,25 @@ static int iwarp_lobby_see_off(struct iwarp_conn *conn)
 	return got > 0 || sent == -EAGAIN ? 0 : got;
 }
 
-static void iwarp_lobby_expire(struct iwarp_conn *conn)
+static void iwarp_lobby_expire(struct iwarp_conn *conn, bool crowded)
 {
-	if (conn->stage == IWARP_OFFERED)
-		lobby_log(conn, "dropped: nobody accepted it in %d s", IWARP_CONNECT_TIMEOUT);
-	else if (conn->stage == IWARP_GREETING && conn->theirs.revision)
-		lobby_log(conn, "dropped: the listener's backlog stayed full");
-	else if (conn->stage == IWARP_GREETING)
-		lobby_log(conn, "dropped: no MPA Request within mpa_timeout");
+	const char *what = "its MPA Request did not come";
+
+	if (conn->stage == IWARP_PARTING)
+		what = conn->sock->sk->sk_shutdown & SEND_SHUTDOWN ? NULL :
+		       "it did not take our last bytes";
+	else if (conn->theirs.revision)
+		what = "no consumer answered its Request";
+	if (what)
+		lobby_log(conn, "dropped: %s %s", what,
+			  crowded ? "before the room was needed" : "in time");
 	iwarp_lobby_drop(conn);
 }
 
 /* Returns in how many jiffies the connection needs another look. */
 static unsigned long iwarp_lobby_serve(struct iwarp_conn *conn)
 {
+	bool crowded = lobby_count[conn->stage] > IWARP_LOBBY_SIZE;
 	unsigned long now = jiffies;
 	int err = 0;
 
@@ -241,8 +280,8 @@ static unsigned long iwarp_lobby_serve(struct iwarp_conn *conn)
 
 	if (err && err != -EAGAIN && err != -ENOMEM) {
 		iwarp_lobby_drop(conn);
-	} else if (time_after_eq(now, conn->deadline)) {
-		iwarp_lobby_expire(conn);
+	} else if (crowded || time_after_eq(now, conn->deadline)) {
+		iwarp_lobby_expire(conn, crowded);
 	} else if (err == -ENOMEM) {
 		WRITE_ONCE(conn->stirred, true);
 		return IWARP_RETRY_DELAY;

@@ -97,8 +97,8 @@ static const struct ib_device_ops iwarp_verbs = {
 	.query_qp = iwarp_query_qp,
 
 	.iw_get_qp = iwarp_get_qp,
-	.iw_add_ref = iwarp_hold_qp,
-	.iw_rem_ref = iwarp_release_qp,
+	.iw_add_ref = iwarp_standin_get,
+	.iw_rem_ref = iwarp_standin_put,
 	.iw_connect = iwarp_connect,
 	.iw_accept = iwarp_accept,
 	.iw_reject = iwarp_reject,

@@ -31,48 +31,26 @@ int iwarp_qp_init(struct refnic_qp *base)
 	/* For a lock class apart from that of engines which run in a softirq. */
 	INIT_WORK(&base->engine, base->engine.func);
 	qp->access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
-	refcount_set(&qp->holders, 1);
-	init_completion(&qp->released);
-	return 0;
+	return iwarp_standin_create(qp);
 }
 
-/* iw_cm calls this and iwarp_hold_qp() with interrupts off, which holds up a grace period. */
+/* iw_cm calls this and takes its reference with interrupts off, which holds up a grace period. */
 struct ib_qp *iwarp_get_qp(struct ib_device *ibdev, int qpn)
 {
 	struct refnic_qp *qp = refnic_qp_find(to_refnic_dev(ibdev), qpn);
 
-	return qp ? &qp->ibqp : NULL;
+	return qp ? to_iwarp_qp(qp)->standin : NULL;
 }
 
-void iwarp_hold_qp(struct ib_qp *ibqp)
-{
-	refcount_inc(&ibqp_to_iwarp(ibqp)->holders);
-}
-
-void iwarp_release_qp(struct ib_qp *ibqp)
-{
-	struct iwarp_qp *qp = ibqp_to_iwarp(ibqp);
-
-	if (refcount_dec_and_test(&qp->holders))
-		complete(&qp->released);
-}
-
-/*
- * iw_cm lets go of the QP when it hears that the connection is over, and no new
- * one can begin. So the wait needs nothing from the peer.
- */
 void iwarp_qp_free(struct refnic_qp *base)
 {
 	struct iwarp_qp *qp = to_iwarp_qp(base);
 
+	iwarp_standin_orphan(qp);
 	refnic_engine_pause(base);
-	qp->dying = true;
 	refnic_qp_set_state(base, IB_QPS_RESET);
 	iwarp_cm_close(qp);
 	refnic_engine_resume(base);
-
-	iwarp_release_qp(&base->ibqp);
-	wait_for_completion(&qp->released);
 }
 
 /* Receiving comes first: it may add responses to send, or end the stream. */
@@ -141,6 +119,19 @@ static int iwarp_qp_modify(struct iwarp_qp *qp, const struct ib_qp_attr *attr, i
 	return 0;
 }
 
+/* iw_cm ends a connection. If the QP has gone, so has that. */
+static int iwarp_modify_standin(struct ib_qp *standin, const struct ib_qp_attr *attr, int mask)
+{
+	struct iwarp_qp *qp = iwarp_standin_enter(standin);
+	int err;
+
+	if (!qp)
+		return 0;
+	err = iwarp_qp_modify(qp, attr, mask);
+	iwarp_standin_leave(qp);
+	return err;
+}
+
 int iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata)
 {
@@ -149,6 +140,8 @@ int iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
+	if (iwarp_is_standin(ibqp))
+		return iwarp_modify_standin(ibqp, attr, mask);
 
 	refnic_engine_pause(&qp->base);
 	err = iwarp_qp_modify(qp, attr, mask);

@@ -9,8 +9,8 @@
  * moves connections between listeners that reuse a port.
  *
  * That is sound only if the client speaks first, and never with MPA's "M". It
- * holds for iSCSI, NVMe, RPC and SMB, which is what listens inside the kernel.
- * A process may speak anything, so its port is never shared.
+ * holds for iSCSI, NVMe, RPC and SMB. A process may speak anything, so we share
+ * only with a socket that has no file, and only when an administrator listens.
  */
 
 #include "iwarp.h"
@@ -18,7 +18,7 @@
 #include <net/inet6_hashtables.h>
 #include <net/tcp.h>
 
-/* Ours is bound to a netdev, so a lookup that names none passes it by. Under RCU. */
+/* A listener that shares is bound to a netdev, so this passes it by. Under RCU. */
 static struct sock *iwarp_share_lookup(struct net *net, const struct sockaddr *addr)
 {
 	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
@@ -50,7 +50,7 @@ static struct sock *iwarp_share_service(struct net *net, const struct sockaddr *
 bool iwarp_share_possible(struct net *net, const struct sockaddr *addr)
 {
 	guard(rcu)();
-	return iwarp_share_service(net, addr);
+	return iwarp_share_service(net, addr) && ns_capable_noaudit(net->user_ns, CAP_NET_ADMIN);
 }
 
 /* Takes over @req. If the service has closed meanwhile, TCP resets the connection. */
