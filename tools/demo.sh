@@ -125,12 +125,31 @@ run 'dmesg -t | grep "^siser.*LBA"' \
 	"read failed: target found a bad guard tag at LBA $bad_lba"
 
 step '7. The session carries on' \
-	'Other files still read, and writing the block again repairs it.'
+	'Other files still read.'
 run 'dd if=/mnt/notes iflag=direct bs=64k status=none | tail -n 1' '^100000$'
+run 'umount /mnt && iscsiadm -m node -T $target -I iser --logout' successful
+
+step '8. The same disk over iWARP' \
+	'The target gets a second device on the same netdev, and its portal serves both.' \
+	'An initiator connects through the older link, so its RoCE link has to go.'
+run 'rdma link add iwarp0 type refnic_iwarp netdev v0'
+run 'rdma link add iwarp1 type refnic_iwarp netdev v1; rdma link delete roce1'
+run 'dmesg --clear; iscsiadm -m node -T $target -I iser --login' successful
+find_disk >/dev/null
+run 'disk=$(lsblk -Sno NAME,MODEL | awk '\''$2 == "demo" { print $1 }'\'')'
+run 'mount /dev/$disk /mnt'
+run_failing 'dd if=/mnt/ledger of=/dev/null bs=64k iflag=direct status=none' \
+	'Invalid or incomplete multibyte or wide character'
+run 'dmesg -t | grep -E "^siser.*(offloaded|LBA)"' \
+	'on iwarp0: protection offloaded' 'through iwarp1, protection offloaded' \
+	"read failed: target found a bad guard tag at LBA $bad_lba"
+
+step '9. Repair it' \
+	'Writing the block again gives it a tuple that fits.'
 run 'seq 300000 | dd of=/mnt/ledger bs=64k conv=notrunc status=none'
 run 'umount /mnt && mount /dev/$disk /mnt'
 run 'sha256sum -c /tmp/sums' 'ledger: OK' 'notes: OK'
 run 'umount /mnt && iscsiadm -m node -T $target -I iser --logout' successful
 
-printf '\nOne wrong byte was caught: bad guard tag at LBA %s, and that read failed.\n' "$bad_lba"
+printf '\nOne wrong byte was caught over RoCE and over iWARP: bad guard tag at LBA %s.\n' "$bad_lba"
 printf 'To do this between two hosts, see Documentation/usage.rst.\n'

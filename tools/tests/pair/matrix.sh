@@ -62,7 +62,7 @@ assert_tuples_stored() {
 verifies() {
 	local command_kib=4096
 
-	[[ $TARGET/$FABRIC == sisert/refnic_roce ]] || command_kib=1024
+	[[ $TARGET/$FABRIC == sisert/refnic_* ]] || command_kib=1024
 	assert_disk_protected
 	put "$SYS/queue/max_sectors_kb" $command_kib
 	: >$TRACE/trace
@@ -98,10 +98,11 @@ refuses_over_1_mib() {
 	assert_one_login
 }
 
+# pair_cases LUN...
 pair_cases() {
 	local lun
 
-	for lun in "${!FORMATS[@]}"; do
+	for lun; do
 		use_lun "$lun"
 		test_case "$WHERE: one block to 4 MiB" verifies
 	done
@@ -116,8 +117,12 @@ make_backstores 1
 
 # Under emulation the cost is per packet. The fault tests use the smaller MTU.
 use_fabric refnic_roce 9000
-each_pair pair_cases
+each_pair pair_cases "${!FORMATS[@]}"
+
+# The transport knows nothing of formats, so one of each type and size will do.
+use_fabric refnic_iwarp
+each_pair pair_cases 0 3
 
 use_fabric rxe 9000
 start_pair siser sisert
-pair_cases
+pair_cases "${!FORMATS[@]}"

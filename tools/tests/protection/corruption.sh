@@ -9,6 +9,9 @@
 use_fabric refnic_roce
 each_pair fault_cases "${!FORMATS[@]}"
 
+use_fabric refnic_iwarp
+each_pair fault_cases 0 3
+
 use_fabric rxe
 start_pair siser sisert
 fault_cases "${!FORMATS[@]}"

@@ -3,7 +3,7 @@
 # One faulty request between two sound ones. A fault starts in one of three places:
 #
 #   bio     a wrong tuple in the submitted write    (inject_bio)
-#   wire    a flipped bit beneath the ICRC          (inject_wire)
+#   wire    a flipped bit beneath the link's CRC    (inject_wire)
 #   store   a changed byte in the backstore's files
 #
 # The backstores check nothing, and the block layer does not check the tuples of

@@ -12,10 +12,12 @@ carries_4_mib() {
 	assert_one_login
 }
 
-use_fabric refnic_roce 9000
-start_pair siser sisert
-fault_cases 0
-test_case "$WHERE: 4 MiB" carries_4_mib
+for type in refnic_roce refnic_iwarp; do
+	use_fabric $type 9000
+	start_pair siser sisert
+	fault_cases 0
+	test_case "$WHERE: 4 MiB" carries_4_mib
+done
 
 use_fabric rxe 9000
 start_pair siser sisert
