@@ -20,6 +20,8 @@
 #define MOCK_RECVS	16
 #define MOCK_MEMORY	SZ_64K
 #define MOCK_TIMEOUT_MS	60000
+/* ib_core misses an ARP reply that comes at once, and looks again only after this long. */
+#define MOCK_RESOLVE_MS	2000
 
 static char *target = "";
 module_param(target, charp, 0400);
@@ -205,9 +207,9 @@ static int mock_connect(struct mock *mock)
 
 	mock->event = RDMA_CM_EVENT_CONNECT_REQUEST;
 	return inet_pton_with_scope(&init_net, AF_UNSPEC, target, "3260", &addr) ?:
-	       rdma_resolve_addr(mock->id, NULL, (struct sockaddr *)&addr, MOCK_TIMEOUT_MS) ?:
+	       rdma_resolve_addr(mock->id, NULL, (struct sockaddr *)&addr, MOCK_RESOLVE_MS) ?:
 	       mock_await(mock, RDMA_CM_EVENT_ADDR_RESOLVED) ?:
-	       rdma_resolve_route(mock->id, MOCK_TIMEOUT_MS) ?:
+	       rdma_resolve_route(mock->id, MOCK_RESOLVE_MS) ?:
 	       mock_await(mock, RDMA_CM_EVENT_ROUTE_RESOLVED) ?:
 	       rdma_set_min_rnr_timer(mock->id, IB_RNR_TIMER_020_48) ?:
 	       mock_create_qp(mock) ?:

@@ -45,6 +45,18 @@ zeros() {
 	printf -v "$1" '%0*d' $(($2 * 2)) 0
 }
 
+# login_text VARIABLE KEY=VALUE...: each with its NUL. To printf, "'x" is the code of x.
+login_text() {
+	local pair hex all=''
+
+	for pair in "${@:2}"; do
+		# shellcheck disable=SC2086 # a word for each character
+		printf -v hex %02x ${pair//?/\'& } 0
+		all+=$hex
+	done
+	printf -v "$1" %s "$all"
+}
+
 # pdu OPCODE FLAGS [FIELD=VALUE...]: sends one, with a new task tag by default.
 #
 #   iser=     flags of the iSER header, 10 by default; keys follow the flags
@@ -102,7 +114,7 @@ request_login() {
 		value=${changed[$key]-${MOCK_KEYS[$key]}}
 		[[ -z $value ]] || pairs+=("$key=$value")
 	done
-	text=$(printf '%s\0' "${pairs[@]}" | basenc --base16 -w0)
+	login_text text "${pairs[@]}"
 	pdu 43 "${FLAGS:-87}" itt=00000000 bytes8="00023d0000ff${TSIH:-0000}" word5=00000000 \
 		data="$text"
 }

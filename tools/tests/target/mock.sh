@@ -89,8 +89,10 @@ wrong_key() {
 	scsi $READ 512 $READ_1
 }
 
+# With the mock's real key, a target that took this would write over the guest's memory.
 too_large() {
 	session
+	KEY=$NO_KEY
 	scsi $READ $((0x8001 * 512)) 28000000000000800100
 	expect_sense 5/24/00
 	assert_logged 'refusing a command of 16777728 bytes'
@@ -215,11 +217,13 @@ second_connection() {
 
 # Left out at first, the key comes back as LIO's proposal, with any answer taken.
 false_answer() {
+	local text
+
 	connect
-	request_login ErrorRecoveryLevel=
+	request_login ErrorRecoveryLevel= DefaultTime2Retain=20
 	expect_login 04 0000
-	pdu 43 87 itt=00000000 bytes8=00023d0000ff0000 word5=00000000 \
-		data="$(printf 'ErrorRecoveryLevel=2\0' | basenc --base16)"
+	login_text text ErrorRecoveryLevel=2
+	pdu 43 87 itt=00000000 bytes8=00023d0000ff0000 word5=00000000 data="$text"
 	expect_login 00 0200
 	expect_closed 'login refused: ErrorRecoveryLevel must be 0'
 	# Sooner than the 20 s for which LIO keeps a session that could recover.
@@ -236,19 +240,37 @@ vanishes_in_login() {
 	session
 }
 
+# It must not take the silent peer's timeout to let the other in.
 silent_peer() {
-	local silent
-
 	connect
-	silent=$CONNECTION
 	session
 	expect_alive
-	disconnect
-	CONNECTION=$silent
-	expect_closed 'closing the connection: no Login Request in 15 s'
+	assert not logged 'no Login Request'
 }
 
-# The mock takes only 16 messages unread. The minute passes during the other cases.
+# ever_logged REGEX: waits for it. This reader also gets what earlier cases cleared.
+ever_logged() {
+	timeout 120 grep -qE "$1" /dev/kmsg || fail "the kernel never logged '$1'"
+}
+
+# timed_out CONNECTION REASON: its time has been running during the other cases.
+timed_out() {
+	local CONNECTION=$1
+
+	ever_logged "sisert: [^ ]+: closing the connection: $2"
+	receive
+	while [[ $MESSAGE == 10* ]]; do
+		receive
+	done
+	assert_eq "$MESSAGE" closed 'the last event'
+}
+
+deaf_peer() {
+	timed_out "$DEAF_CONNECTION" 'the peer took nothing for 60 s'
+	wait_for no_session $DEAF
+}
+
+# The mock takes only 16 messages unread.
 stop_listening() {
 	local i
 
@@ -369,8 +391,13 @@ make_target iqn=$FABRIC t10_pi=1 fabric_prot_type=1 plain
 make_target iqn=$DEAF plain
 make_acl $DEAF 0
 put "$LIO/iscsi/$DEAF/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
-clear_attentions 0 1
 stop_listening
+DEAF_CONNECTION=$CONNECTION
+clear_attentions 0 1
+
+test_case 'login: a silent peer holds up nobody' silent_peer
+connect
+SILENT_CONNECTION=$CONNECTION
 
 test_case 'closes: a short message' closes 'a message of 2 bytes' send 1000
 test_case 'closes: iSER Hello' closes 'iSER opcode 0x2' pdu 40 80 iser=20
@@ -400,12 +427,11 @@ test_case 'login: a command in its place' command_before_login
 test_case 'login: a second connection' second_connection
 test_case 'login: more than the target offered' false_answer
 test_case 'login: a disconnect half way' vanishes_in_login
-test_case 'login: a silent peer holds up nobody' silent_peer
 test_case 'protection: a bad write stores nothing' bad_write
 test_case 'protection: a bad read fails whole' bad_read
 test_case 'protection: WRITE(6) makes tuples' short_write_makes_tuples
 test_case 'protection: what cannot be checked is refused' unprotectable
 test_case 'protection: not without t10_pi' protection_without_t10_pi
 test_case 'protection: fabric_prot_type' fabric_protection
-test_case 'closes: a peer that takes nothing' wait_for no_session $DEAF
-disconnect
+test_case 'closes: a silent peer' timed_out "$SILENT_CONNECTION" 'no Login Request in 15 s'
+test_case 'closes: a peer that takes nothing' deaf_peer
