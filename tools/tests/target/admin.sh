@@ -55,7 +55,7 @@ by_alias() {
 parameters() {
 	local tablesize=/sys/module/sisert/parameters/sg_tablesize
 
-	fresh
+	load_target sisert
 	assert_fails put $tablesize 127
 	assert_fails put $tablesize 4097
 	assert reads $tablesize 256
@@ -131,6 +131,8 @@ readable() {
 removal() {
 	start_io 1
 	put "$TPG/np/$PORTAL/iser" 0
+	# iscsiadm would try five more times, two seconds apart.
+	echo 'discovery.sendtargets.reopen_max = 0' >>/etc/iscsi/iscsid.conf
 	assert_fails discover
 	assert readable
 	remove_each "$TPG/lun/lun_0"
