@@ -1,12 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# What does not depend on the target's kind: a target that misbehaves, a device
-# that goes away, the module's parameters, and the clash with ib_iser.
+# What does not depend on the target's kind: a target that misbehaves, a port or
+# device that goes away, the module's parameters, and the clash with ib_iser.
 
 . tools/tests/session/lib.sh
-
-# iscsid repeats a login that fails until this time is up.
-BRIEFLY='node.conn[0].timeo.login_timeout=8'
 
 # survives FAULT DISK REASON: the connection ends, and the read is sent again.
 survives() {
@@ -45,13 +42,13 @@ move_to_rxe() {
 # The session was sized for a device that takes lists with gaps, and rxe takes none.
 # Software protection copies any list, so only the unprotected disk shows that.
 changes_device() {
-	local disk plain
+	local plain
 
-	login_and_settle
 	login iqn=$PLAIN_IQN
-	disk=$(find_disk)
 	plain=$(find_disk 0 $PLAIN_IQN)
-	attempt under_io "$disk" move_to_rxe
+	# Each batch then makes several such commands, which compete for the one buffer.
+	put "/sys/block/${plain##*/}/queue/max_sectors_kb" 24
+	attempt under_io "$1" move_to_rxe
 	((STATUS)) || attempt under_io "$plain" true
 	logout_all
 	replace_device refnic_roce
@@ -67,13 +64,62 @@ remove_device_alone() {
 	wait_for logged "device removal.*$CONNECTED"
 }
 
-loses_device_without_iscsid() {
-	login_and_settle
-	under_io "$(find_disk)" remove_device_alone
+has_write_in_flight() {
+	local writes
+
+	read -r _ writes <"/sys/block/${1##*/}/inflight"
+	((writes))
+}
+
+# port_is LINK EVENT STATE PHYSICAL_STATE
+port_is() {
+	local port=/sys/class/infiniband/$1/ports/1
+
+	wait_for logged "watch_events: $1: $2"
+	assert reads "$port/state" "$3"
+	assert reads "$port/phys_state" "$4"
+}
+
+# Without a route of its own, the session could reconnect through the loopback device.
+cut_the_wire() {
+	ip -batch - <<-EOT
+		link set v1 down
+		route add unreachable $TARGET_IP table 100
+	EOT
+}
+
+mend_the_wire() {
+	ip -batch - <<-EOT
+		link set v1 up
+		route replace $TARGET_IP dev v1 src $INITIATOR_IP table 100
+	EOT
+}
+
+outlasts_port_down() {
+	local write
+
+	modprobe watch_events
+	trap mend_the_wire EXIT
+	cut_the_wire
+	port_is rdma1 'port error' '1: DOWN' '3: Disabled'
+	# The other end of the pair stays up, but loses its carrier.
+	port_is rdma0 'port error' '1: DOWN' '2: Polling'
+	dd if=/tmp/sent of="$1" bs=16k skip=1 seek=1 count=1 oflag=direct status=none &
+	write=$!
+	wait_for has_write_in_flight "$1"
+	trap - EXIT
+	mend_the_wire
+	port_is rdma1 'port active' '4: ACTIVE' '5: LinkUp'
+	port_is rdma0 'port active' '4: ACTIVE' '5: LinkUp'
+	wait $write
+	dd if="$1" of=/tmp/back bs=16k skip=1 count=1 iflag=direct status=none
+	assert cmp -n 16K -i 16K:0 /tmp/sent /tmp/back
 }
 
 names_a_closed_portal() {
-	assert_fails login portal="$TARGET_IP:3261" "$BRIEFLY"
+	# iscsiadm would try five more times, two seconds apart.
+	echo 'discovery.sendtargets.reopen_max = 0' >>/etc/iscsi/iscsid.conf
+	assert_fails discover "$TARGET_IP:3261"
 	assert_logged "siser: $TARGET_IP:3261: connection failed: rejected .*is iSER enabled"
 }
 
@@ -81,7 +127,8 @@ refuses_a_long_burst() {
 	local tpg=$LIO/iscsi/$PLAIN_IQN/tpgt_1
 
 	put "$tpg/param/FirstBurstLength" 262144
-	attempt login iqn=$PLAIN_IQN "$BRIEFLY" 'node.conn[0].iscsi.MaxXmitDataSegmentLength=512'
+	# iscsid repeats a login that fails until its time is up.
+	attempt login iqn=$PLAIN_IQN 'node.conn[0].'{timeo.login_timeout=8,iscsi.MaxXmitDataSegmentLength=512}
 	put "$tpg/param/FirstBurstLength" 65536
 	assert test "$STATUS" -ne 0
 	assert_logged 'FirstBurstLength=262144 needs more than 256 PDUs of 512 bytes'
@@ -123,7 +170,7 @@ carries_4_mib() {
 }
 
 lowers_max_sectors() {
-	reload max_sectors=1000000
+	put $PARAMETERS/max_sectors 1000000
 	login
 	assert_logged 'max_sectors=1000000 is too large: host[0-9]+ is limited to [0-9]+'
 	read_block "$(find_disk)" 60
@@ -176,9 +223,10 @@ test_case 'missing data' survives length "$disk" 'a PDU of 76 bytes is shorter t
 test_case 'an unknown ITT' survives itt "$disk" 'a PDU with opcode 0x21 .* answers no request'
 test_case 'a target that does not invalidate' invalidates_itself "$disk"
 test_case 'a wrong key' survives_wrong_key "$disk"
+test_case 'the port goes down and up' outlasts_port_down "$disk"
+test_case 'device removal without iscsid' under_io "$disk" remove_device_alone
+test_case 'reconnection through another device' changes_device "$disk"
 
-session_case 'reconnection through another device' changes_device
-session_case 'device removal without iscsid' loses_device_without_iscsid
 session_case 'a portal without iSER' names_a_closed_portal
 session_case 'a burst of too many PDUs' refuses_a_long_burst
 session_case "ib_iser's parameters" has_the_parameters_of_ib_iser

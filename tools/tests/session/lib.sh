@@ -42,10 +42,11 @@ read_block() {
 	sg_raw -t "$2" -r 512 -o /tmp/block "$(generic_device "$1")" 28 00 00 00 00 00 00 00 01 00
 }
 
-# Logs in to the main target. Afterwards sd sends no command that could draw a fault.
+# Logs in to the main target, for a session that reconnects without a pause.
+# Afterwards sd sends no command that could draw a fault.
 login_and_settle() {
 	dmesg --clear
-	login "$@"
+	login node.session.iscsi.DefaultTime2Wait=0 "$@"
 	wait_for logged '(Attached SCSI disk.*){3}'
 }
 
@@ -89,21 +90,22 @@ assert_key_is_dead() {
 	wait_for logged "connection failed: QP access error.*$CONNECTED"
 }
 
-# Six names of 200 characters make a Text response that needs the long buffer.
+# Four names of 220 characters make a Text response that needs the long buffer.
 discovers() {
-	local names=() found name i
+	local names targets found name
 
-	for i in 1 2 3 4 5 6; do
-		printf -v name 'iqn.2026-12.org.example:%0176d' $i
-		make_target iqn="$name"
-		names+=("$name")
+	printf -v name 'iqn.2026-12.org.example:%0195d' 0
+	names=("$name"{1..4})
+	targets=("${names[@]/#/$LIO/iscsi/}")
+	mkdir -p "${targets[@]/%//tpgt_1/np/$PORTAL}"
+	for name in "${targets[@]}"; do
+		put "$name/tpgt_1/np/$PORTAL/iser" 1
+		put "$name/tpgt_1/enable" 1
 	done
 	found=$(discover)
+	rmdir "${targets[@]/%//tpgt_1/np/$PORTAL}" "${targets[@]/%//tpgt_1}" "${targets[@]}"
 	for name in "${names[@]}" "$TARGET_IQN"; do
 		assert_match "$found" "$PORTAL,1 $name" 'the list of targets'
-	done
-	for name in "${names[@]}"; do
-		remove_target "$name"
 	done
 	assert not has_sessions
 	assert not logged "$CONNECTED"
