@@ -371,6 +371,26 @@ static void gap_in_read_responses(struct kunit *test)
 	expect_fetched(peer, 0);
 }
 
+static void expect_read_then_write(struct peer *peer)
+{
+	expect_read_request(peer, 0, 8);
+	peer_expect(peer, RC(RDMA_WRITE_ONLY), DEVICE_PSN + 1);
+	expect_no_completion(peer);
+}
+
+/* The WRITE gets @syndrome twice, but the response to the READ before it is lost at first. */
+static void answer_beyond_a_lost_response(struct peer *peer, u8 syndrome)
+{
+	post(peer, 1, IB_WR_RDMA_READ, 8);
+	post(peer, 2, IB_WR_RDMA_WRITE, 8);
+	expect_read_then_write(peer);
+	peer_acknowledge(peer, DEVICE_PSN + 1, syndrome);
+
+	expect_read_then_write(peer);
+	respond(peer, RESPONSE(ONLY), 0, 8);
+	peer_acknowledge(peer, DEVICE_PSN + 1, syndrome);
+}
+
 FX_NO_ROWS(ack_cannot_complete_a_read, fx_wire_types);
 
 /* An ACK beyond an unanswered READ means that the response was lost. */
@@ -378,16 +398,7 @@ static void ack_cannot_complete_a_read(struct kunit *test)
 {
 	struct peer *peer = peer_connect(test, NULL);
 
-	post(peer, 1, IB_WR_RDMA_READ, 8);
-	post(peer, 2, IB_WR_RDMA_WRITE, 8);
-	for (int attempt = 0; attempt < 2; attempt++) {
-		expect_read_request(peer, 0, 8);
-		peer_expect(peer, RC(RDMA_WRITE_ONLY), DEVICE_PSN + 1);
-		expect_no_completion(peer);
-		if (attempt)
-			respond(peer, RESPONSE(ONLY), 0, 8);
-		peer_acknowledge(peer, DEVICE_PSN + 1, ACK);
-	}
+	answer_beyond_a_lost_response(peer, ACK);
 	expect_completion(peer, 1, IB_WC_SUCCESS);
 	expect_completion(peer, 2, IB_WC_SUCCESS);
 	expect_fetched(peer, 8);
@@ -400,15 +411,7 @@ static void nak_beyond_a_lost_response(struct kunit *test)
 {
 	struct peer *peer = peer_connect(test, NULL);
 
-	post(peer, 1, IB_WR_RDMA_READ, 8);
-	post(peer, 2, IB_WR_RDMA_WRITE, 8);
-	for (int attempt = 0; attempt < 2; attempt++) {
-		expect_read_request(peer, 0, 8);
-		peer_expect(peer, RC(RDMA_WRITE_ONLY), DEVICE_PSN + 1);
-		if (attempt)
-			respond(peer, RESPONSE(ONLY), 0, 8);
-		peer_acknowledge(peer, DEVICE_PSN + 1, NAK_ACCESS);
-	}
+	answer_beyond_a_lost_response(peer, NAK_ACCESS);
 	expect_completion(peer, 1, IB_WC_SUCCESS);
 	expect_completion(peer, 2, IB_WC_REM_ACCESS_ERR);
 }
