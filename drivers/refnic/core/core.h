@@ -3,7 +3,6 @@
 #ifndef REFNIC_CORE_H
 #define REFNIC_CORE_H
 
-#include <linux/log2.h>
 #include <linux/slab.h>
 #include <rdma/rdma_pi.h>
 
@@ -20,6 +19,12 @@
 
 #define REFNIC_REMOTE_ACCESS \
 	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+struct refnic_context {
+	struct ib_ucontext ibcontext;
+	spinlock_t lock;		/* covers the list */
+	struct list_head spare_labels;
+};
 
 struct refnic_pd {
 	struct ib_pd ibpd;
@@ -65,6 +70,10 @@ struct refnic_mr {
 	u32 max_data;
 	u32 max_meta;
 	struct kvec *tables;
+	/* A user's MR has these in place of mappings, to find any byte in one step. */
+	struct ib_umem *umem;
+	struct page **pages;
+	u32 page_offset;
 
 	/*
 	 * Covers all that follows, and is held during each copy, so no copy is
@@ -98,17 +107,6 @@ static inline struct refnic_mr *to_refnic_mr(struct ib_mr *ibmr)
 	return container_of(ibmr, struct refnic_mr, ibmr);
 }
 
-static inline int refnic_ring_alloc(struct refnic_ring *ring, u32 depth, size_t size)
-{
-	u32 count = roundup_pow_of_two(max(depth, 1U));
-
-	ring->depth = depth;
-	ring->mask = count - 1;
-	ring->stride = ALIGN(size, sizeof(u64));
-	ring->slots = kvmalloc_array(count, ring->stride, GFP_KERNEL);
-	return ring->slots ? 0 : -ENOMEM;
-}
-
 static inline void *refnic_ring_slot(const struct refnic_ring *ring, u32 index)
 {
 	return ring->slots + (size_t)(index & ring->mask) * ring->stride;
@@ -124,10 +122,18 @@ static inline u32 refnic_ring_count(const struct refnic_ring *ring)
 #define refnic_refuse(ibdev, fmt, ...) \
 	({ ibdev_notice_ratelimited(ibdev, fmt "\n", ##__VA_ARGS__); -EINVAL; })
 
+/* context.c */
+int refnic_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata *udata);
+void refnic_dealloc_ucontext(struct ib_ucontext *ibcontext);
+void refnic_disassociate_ucontext(struct ib_ucontext *ibcontext);
+int refnic_label_attach(struct refnic_qp *qp, struct ib_udata *udata);
+void refnic_label_detach(struct refnic_qp *qp);
+
 /* cq.c */
 int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct uverbs_attr_bundle *attrs);
 int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+int refnic_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
 int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited);
@@ -169,6 +175,9 @@ int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_n
 			int meta_nents, unsigned int *meta_offset);
 int refnic_check_mr_status(struct ib_mr *ibmr, u32 mask, struct ib_mr_status *status);
 
+/* plugin.c */
+void refnic_plugin_choose(struct ib_device *ibdev);
+
 /* post.c */
 int refnic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		     const struct ib_send_wr **bad_wr);
@@ -181,8 +190,14 @@ void refnic_qp_complete(struct refnic_qp *qp, struct ib_cq *cq, struct ib_wc *wc
 			bool solicited);
 void refnic_qp_settle(struct refnic_qp *qp);
 
+/* ring.c */
+int refnic_ring_alloc(struct ib_device *ibdev, struct refnic_ring *ring, u32 depth, size_t size,
+		      bool user);
+void refnic_ring_free(struct refnic_ring *ring);
+void refnic_ring_exchange(struct refnic_ring *ring, struct refnic_ring *spare);
+
 /* rq.c */
-int refnic_rq_alloc(struct refnic_ring *ring, u32 depth, u32 max_sge);
+int refnic_rq_alloc(struct refnic_qp *qp);
 int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		     const struct ib_recv_wr **bad_wr);
 void refnic_rq_flush(struct refnic_qp *qp);

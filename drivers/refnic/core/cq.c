@@ -8,36 +8,66 @@
 
 #include "core.h"
 
+static int refnic_cq_alloc_ring(struct ib_cq *ibcq, struct refnic_ring *ring, u32 entries)
+{
+	if (!entries || entries > REFNIC_MAX_CQE)
+		return refnic_refuse(ibcq->device, "a CQ has 1 to %u entries, not %u",
+				     REFNIC_MAX_CQE, entries);
+	return refnic_ring_alloc(ibcq->device, ring, entries, sizeof(struct ib_wc), ibcq->uobject);
+}
+
 int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct uverbs_attr_bundle *attrs)
 {
-	struct refnic_cq *cq = to_refnic_cq(ibcq);
-	struct ib_device *ibdev = ibcq->device;
+	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
 	int err;
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > REFNIC_MAX_CQE)
-		return refnic_refuse(ibdev, "a CQ has 1 to %u entries, not %u",
-				     REFNIC_MAX_CQE, attr->cqe);
 
-	err = refnic_object_get(ibdev, REFNIC_CQ);
+	err = refnic_object_get(ibcq->device, REFNIC_CQ);
 	if (err)
 		return err;
 
-	spin_lock_init(&cq->ring.lock);
+	spin_lock_init(&ring->lock);
 	ibcq->cqe = attr->cqe;
-	err = refnic_ring_alloc(&cq->ring, attr->cqe, sizeof(struct ib_wc));
+	err = refnic_cq_alloc_ring(ibcq, ring, attr->cqe);
 	if (err)
-		refnic_object_put(ibdev, REFNIC_CQ);
+		refnic_object_put(ibcq->device, REFNIC_CQ);
 	return err;
 }
 
 /* Only engines call the handlers, and ib_core has seen to it that no QP is left. */
 int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
-	kvfree(to_refnic_cq(ibcq)->ring.slots);
+	refnic_ring_free(&to_refnic_cq(ibcq)->ring);
 	refnic_object_put(ibcq->device, REFNIC_CQ);
+	return 0;
+}
+
+int refnic_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+{
+	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
+	struct refnic_ring spare = {};
+	u32 waiting;
+	int err;
+
+	err = refnic_cq_alloc_ring(ibcq, &spare, cqe);
+	if (err)
+		return err;
+
+	spin_lock_irq(&ring->lock);
+	waiting = refnic_ring_count(ring);
+	if (waiting <= cqe) {
+		refnic_ring_exchange(ring, &spare);
+		ibcq->cqe = cqe;
+	}
+	spin_unlock_irq(&ring->lock);
+
+	refnic_ring_free(&spare);
+	if (waiting > cqe)
+		return refnic_refuse(ibcq->device, "a CQ that holds %u entries cannot shrink to %d",
+				     waiting, cqe);
 	return 0;
 }
 

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a device reports about itself, and the table of its verbs. */
 
+#include <linux/ethtool.h>
 #include <linux/netdevice.h>
 #include <linux/random.h>
 
 #include "core.h"
+
+/* An OUI with the bit for local administration, so it is no vendor's. */
+#define REFNIC_VENDOR_ID	0x02524e
 
 static int refnic_object_limit(const struct refnic_dev *dev, enum refnic_object kind)
 {
@@ -48,6 +52,7 @@ static int refnic_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 	const struct refnic_transport *transport = dev->transport;
 
 	*attr = (struct ib_device_attr) {
+		.vendor_id = REFNIC_VENDOR_ID,
 		.sys_image_guid = ibdev->node_guid,
 		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_PORT_ACTIVE_EVENT | transport->cap_flags,
@@ -111,7 +116,9 @@ void refnic_port_query(struct ib_device *ibdev, struct ib_port_attr *attr)
 	/* These stay if the netdev is on its way out and cannot be asked. */
 	attr->active_speed = IB_SPEED_SDR;
 	attr->active_width = IB_WIDTH_1X;
-	ib_get_eth_speed(ibdev, REFNIC_PORT, &attr->active_speed, &attr->active_width);
+	/* Of a netdev that has no speed ib_core would warn, each time that a process asks. */
+	if (netdev->ethtool_ops->get_link_ksettings)
+		ib_get_eth_speed(ibdev, REFNIC_PORT, &attr->active_speed, &attr->active_width);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_port_query, REFNIC_INTERNAL);
 
@@ -132,20 +139,17 @@ static int refnic_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 }
 
 static const struct ib_device_ops refnic_verbs = {
-	/*
-	 * ib_core has no id for us. With rxe's or siw's, those drivers would
-	 * take our devices for theirs, and the id 0 matches every device.
-	 * hfi1 never looks devices up by its id.
-	 */
-	.driver_id = RDMA_DRIVER_HFI1,
-
 	.query_device = refnic_query_device,
 	.get_link_layer = refnic_get_link_layer,
+	.alloc_ucontext = refnic_alloc_ucontext,
+	.dealloc_ucontext = refnic_dealloc_ucontext,
+	.disassociate_ucontext = refnic_disassociate_ucontext,
 	.alloc_pd = refnic_alloc_pd,
 	.dealloc_pd = refnic_dealloc_pd,
 
 	.create_cq = refnic_create_cq,
 	.destroy_cq = refnic_destroy_cq,
+	.resize_cq = refnic_resize_cq,
 	.poll_cq = refnic_poll_cq,
 	.req_notify_cq = refnic_req_notify_cq,
 
@@ -169,6 +173,7 @@ static const struct ib_device_ops refnic_verbs = {
 	.map_mr_sg_pi = refnic_map_mr_sg_pi,
 	.check_mr_status = refnic_check_mr_status,
 
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, refnic_context, ibcontext),
 	INIT_RDMA_OBJ_SIZE(ib_pd, refnic_pd, ibpd),
 	INIT_RDMA_OBJ_SIZE(ib_cq, refnic_cq, ibcq),
 	INIT_RDMA_OBJ_SIZE(ib_srq, refnic_srq, ibsrq),
@@ -186,6 +191,7 @@ void refnic_device_set_verbs(struct refnic_dev *dev)
 	/* Packets for the QPs of an earlier device may still be on the wire. */
 	dev->next_qpn = get_random_u16();
 
+	refnic_plugin_choose(ibdev);
 	ib_set_device_ops(ibdev, &refnic_verbs);
 	ib_set_device_ops(ibdev, dev->transport->verbs);
 }

@@ -114,7 +114,8 @@ void refnic_engine_init(struct refnic_qp *qp)
 {
 	static struct lock_class_key key;
 
-	INIT_WORK(&qp->engine, refnic_engine_run);
+	__INIT_WORK_KEY(&qp->engine, refnic_engine_run, 0,
+			to_refnic_dev(qp->ibqp.device)->transport->engine_key);
 	timer_setup(&qp->timer, refnic_engine_timer, 0);
 	mutex_init(&qp->pause_mutex);
 	lockdep_init_map(&qp->engine_map, "refnic_engine", &key, 0);

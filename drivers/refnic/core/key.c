@@ -7,6 +7,7 @@
  * middle of a message, and never waits for a peer.
  */
 
+#include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
@@ -40,7 +41,7 @@ const char *refnic_fault_text(enum refnic_fault fault)
 		[REFNIC_FAULT_BOUNDS] = "the range lies outside the key's region",
 		[REFNIC_FAULT_LENGTH] = "the message is longer than its buffer",
 		[REFNIC_FAULT_STILL_VALID] = "the MR's earlier key is still valid",
-		[REFNIC_FAULT_PERMANENT] = "a DMA key cannot be registered or invalidated",
+		[REFNIC_FAULT_PERMANENT] = "the key is not one for fast registration",
 		[REFNIC_FAULT_REMAPPED] = "the MR was mapped again before its registration ran",
 		[REFNIC_FAULT_GEOMETRY] = "the mapping does not fit the registration",
 	};
@@ -107,7 +108,7 @@ static enum refnic_fault refnic_key_find_mutable(struct ib_pd *pd, u32 key,
 {
 	enum refnic_fault fault = refnic_key_find(pd, key, mr);
 
-	if (!fault && (*mr)->ibmr.type == IB_MR_TYPE_DMA)
+	if (!fault && ((*mr)->ibmr.type == IB_MR_TYPE_DMA || (*mr)->ibmr.type == IB_MR_TYPE_USER))
 		return REFNIC_FAULT_PERMANENT;
 	return fault;
 }
@@ -245,6 +246,20 @@ static enum refnic_fault refnic_copy_dma(u64 addr, const struct refnic_copy *cop
 	return REFNIC_OK;
 }
 
+/* @at counts from the start of the first page. */
+static void refnic_copy_pinned(struct page *const *pages, size_t at, const struct refnic_copy *copy)
+{
+	for (size_t done = 0, len; done < copy->len; done += len, at += len) {
+		struct page *page = pages[at >> PAGE_SHIFT];
+
+		len = min(copy->len - done, PAGE_SIZE - offset_in_page(at));
+		if (copy->to)
+			memcpy_from_page(copy->to + done, page, offset_in_page(at), len);
+		else
+			memcpy_to_page(page, offset_in_page(at), copy->from + done, len);
+	}
+}
+
 static void refnic_copy_registered(struct refnic_mr *mr, u64 addr,
 				   const struct refnic_copy *copy)
 {
@@ -252,7 +267,9 @@ static void refnic_copy_registered(struct refnic_mr *mr, u64 addr,
 
 	lockdep_assert_held(&mr->lock);
 
-	if (copy->to)
+	if (mr->pages)
+		refnic_copy_pinned(mr->pages, mr->page_offset + at, copy);
+	else if (copy->to)
 		rdma_pi_to_wire(&mr->stream, at, copy->to, copy->len);
 	else if (copy->from)
 		rdma_pi_from_wire(&mr->stream, at, copy->from, copy->len);

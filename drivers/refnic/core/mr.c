@@ -3,12 +3,17 @@
  * Memory regions as their consumer sees them: allocation, mapping and status.
  *
  * The device uses virtual DMA, so a DMA address is a kernel pointer. A mapping
- * only fills the staged table. It reaches no key until key.c registers it.
+ * only fills the staged table. It reaches no key until key.c registers it. The MR
+ * of a process is valid from birth, and never changes.
  */
 
 #include <linux/scatterlist.h>
+#include <rdma/ib_umem.h>
 
 #include "core.h"
+
+/* They grant nothing: there are no windows, and the size of a page does not matter. */
+#define REFNIC_IDLE_ACCESS	(IB_ACCESS_MW_BIND | IB_ACCESS_HUGETLB)
 
 bool refnic_access_valid(int access)
 {
@@ -21,6 +26,8 @@ bool refnic_access_valid(int access)
 static void refnic_mr_free(struct refnic_mr *mr)
 {
 	refnic_object_put(mr->ibmr.device, REFNIC_MR);
+	ib_umem_release(mr->umem);
+	kvfree(mr->pages);
 	kvfree(mr->tables);
 	kfree_rcu(mr, rcu);
 }
@@ -40,24 +47,16 @@ static int refnic_mr_alloc_tables(struct refnic_mr *mr, u32 max_data, u32 max_me
 	return 0;
 }
 
-/* Only a DMA MR is born with @access. The others get theirs by registration. */
-static struct ib_mr *refnic_mr_create(struct ib_pd *pd, enum ib_mr_type type, int access,
-				      u32 max_data, u32 max_meta)
+static struct refnic_mr *refnic_mr_new(struct ib_pd *pd, enum ib_mr_type type)
 {
 	struct refnic_mr *mr;
-	int err;
 
-	if (max_data > REFNIC_MAX_MR_ENTRIES || max_meta > REFNIC_MAX_MR_ENTRIES)
-		return ERR_PTR(refnic_refuse(pd->device, "an MR of %u entries: the limit is %u",
-					     max(max_data, max_meta), REFNIC_MAX_MR_ENTRIES));
-
-	err = refnic_object_get(pd->device, REFNIC_MR);
-	if (err)
-		return ERR_PTR(err);
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	if (refnic_object_get(pd->device, REFNIC_MR))
+		return NULL;
+	mr = kzalloc(sizeof(*mr), pd->uobject ? GFP_KERNEL_ACCOUNT : GFP_KERNEL);
 	if (!mr) {
 		refnic_object_put(pd->device, REFNIC_MR);
-		return ERR_PTR(-ENOMEM);
+		return NULL;
 	}
 
 	/* ib_core sets these too, but only after a peer could have found the MR. */
@@ -65,44 +64,114 @@ static struct ib_mr *refnic_mr_create(struct ib_pd *pd, enum ib_mr_type type, in
 	mr->ibmr.pd = pd;
 	mr->ibmr.type = type;
 	spin_lock_init(&mr->lock);
-	if (type == IB_MR_TYPE_DMA) {
-		mr->state = REFNIC_MR_VALID;
-		mr->access = access;
-		mr->length = ULONG_MAX;
-	}
-
-	err = refnic_mr_alloc_tables(mr, max_data, max_meta) ?: refnic_key_publish(mr);
-	if (err) {
-		refnic_mr_free(mr);
-		return ERR_PTR(err);
-	}
-	return &mr->ibmr;
+	return mr;
 }
 
+/* Gives @mr its key, or frees it if @err says that it could not be filled in. */
+static struct ib_mr *refnic_mr_finish(struct refnic_mr *mr, int err)
+{
+	err = err ?: refnic_key_publish(mr);
+	if (!err)
+		return &mr->ibmr;
+	refnic_mr_free(mr);
+	return ERR_PTR(err);
+}
+
+/* An MR that gets its memory and its rights by registration. */
+static struct ib_mr *refnic_mr_create(struct ib_pd *pd, enum ib_mr_type type, u32 max_data,
+				      u32 max_meta)
+{
+	struct refnic_mr *mr;
+
+	if (max_data > REFNIC_MAX_MR_ENTRIES || max_meta > REFNIC_MAX_MR_ENTRIES)
+		return ERR_PTR(refnic_refuse(pd->device, "an MR of %u entries: the limit is %u",
+					     max(max_data, max_meta), REFNIC_MAX_MR_ENTRIES));
+
+	mr = refnic_mr_new(pd, type);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	return refnic_mr_finish(mr, refnic_mr_alloc_tables(mr, max_data, max_meta));
+}
+
+/* A key serves only its own PD, and ib_core makes no DMA MR in that of a process. */
 struct ib_mr *refnic_get_dma_mr(struct ib_pd *pd, int access)
 {
+	struct refnic_mr *mr;
+
 	if (!refnic_access_valid(access))
 		return ERR_PTR(-EINVAL);
-	return refnic_mr_create(pd, IB_MR_TYPE_DMA, access, 0, 0);
+
+	mr = refnic_mr_new(pd, IB_MR_TYPE_DMA);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	mr->state = REFNIC_MR_VALID;
+	mr->access = access;
+	mr->length = ULONG_MAX;
+	return refnic_mr_finish(mr, 0);
 }
 
 struct ib_mr *refnic_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_sg)
 {
 	if (type != IB_MR_TYPE_MEM_REG && type != IB_MR_TYPE_SG_GAPS)
 		return ERR_PTR(-EINVAL);
-	return refnic_mr_create(pd, type, 0, max_sg, 0);
+	return refnic_mr_create(pd, type, max_sg, 0);
 }
 
 struct ib_mr *refnic_alloc_mr_integrity(struct ib_pd *pd, u32 max_data, u32 max_meta)
 {
-	return refnic_mr_create(pd, IB_MR_TYPE_INTEGRITY, 0, max_data, max_meta);
+	return refnic_mr_create(pd, IB_MR_TYPE_INTEGRITY, max_data, max_meta);
 }
 
-/* There are no user contexts, but ib_core hides a device that lacks this verb. */
+static int refnic_mr_pin(struct refnic_mr *mr, u64 start)
+{
+	struct ib_umem *umem = ib_umem_get(mr->ibmr.device, start, mr->length, mr->access);
+	struct sg_page_iter iter;
+	size_t count = 0;
+
+	if (IS_ERR(umem)) {
+		ibdev_notice_ratelimited(mr->ibmr.device, "%s: cannot pin %llu bytes: %s\n",
+					 current->comm, mr->length,
+					 PTR_ERR(umem) == -ENOMEM || PTR_ERR(umem) == -EPERM ?
+					 "RLIMIT_MEMLOCK or the host's memory is used up" :
+					 "they are not mapped for this access");
+		return PTR_ERR(umem);
+	}
+
+	mr->umem = umem;
+	mr->page_offset = ib_umem_offset(umem);
+	mr->pages = kvmalloc_array(ib_umem_num_pages(umem), sizeof(*mr->pages),
+				   GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!mr->pages)
+		return -ENOMEM;
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+		mr->pages[count++] = sg_page_iter_page(&iter);
+	return 0;
+}
+
 struct ib_mr *refnic_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				 int access, struct ib_udata *udata)
 {
-	return ERR_PTR(-EOPNOTSUPP);
+	struct refnic_mr *mr;
+
+	if (access & IB_ZERO_BASED)
+		iova = 0;
+	access &= ~(IB_ZERO_BASED | REFNIC_IDLE_ACCESS);
+	if (!refnic_access_valid(access))
+		return ERR_PTR(refnic_refuse(pd->device,
+					     "access %#x is unknown, or lacks local write",
+					     access));
+	if (!length || length - 1 > U64_MAX - iova)
+		return ERR_PTR(refnic_refuse(pd->device,
+					     "an MR is empty, or passes the last address"));
+
+	mr = refnic_mr_new(pd, IB_MR_TYPE_USER);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	mr->state = REFNIC_MR_VALID;
+	mr->access = access;
+	mr->iova = iova;
+	mr->length = length;
+	return refnic_mr_finish(mr, refnic_mr_pin(mr, start));
 }
 
 int refnic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)

@@ -7,34 +7,37 @@
  * before it, so the engine judges those.
  */
 
+#include <linux/uaccess.h>
+
 #include "core.h"
+
+#define REFNIC_USER_SEND_FLAGS \
+	(IB_SEND_FENCE | IB_SEND_SIGNALED | IB_SEND_SOLICITED | IB_SEND_INLINE)
 
 #define refnic_refuse_wr(qp, fmt, ...) \
 	({ refnic_qp_log(qp, "post refused: " fmt, ##__VA_ARGS__); -EINVAL; })
 
-static int refnic_copy_inline(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
-			      const struct ib_send_wr *wr)
+static int refnic_check_inline(struct refnic_qp *qp, u64 length)
 {
-	u8 *to = wqe->inline_data;
-
-	if (refnic_wqe_reads(wqe))
-		return refnic_refuse_wr(qp, "a READ or an atomic cannot be inline");
-	if (wqe->length > qp->cap.max_inline_data)
-		return refnic_refuse_wr(qp, "%u inline bytes, but max_inline_data is %u",
-					wqe->length, qp->cap.max_inline_data);
-
-	for (int i = 0; i < wr->num_sge; i++) {
-		memcpy(to, ib_virt_dma_to_ptr(wr->sg_list[i].addr), wr->sg_list[i].length);
-		to += wr->sg_list[i].length;
-	}
+	if (length > qp->cap.max_inline_data)
+		return refnic_refuse_wr(qp, "%llu inline bytes, but max_inline_data is %u", length,
+					qp->cap.max_inline_data);
 	return 0;
+}
+
+static u64 refnic_wr_length(const struct ib_send_wr *wr)
+{
+	u64 length = 0;
+
+	for (int i = 0; i < wr->num_sge; i++)
+		length += wr->sg_list[i].length;
+	return length;
 }
 
 static int refnic_copy_sges(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
 			    const struct ib_send_wr *wr)
 {
 	int max_sge_rd = qp->ibqp.device->attrs.max_sge_rd;
-	u64 length = 0;
 
 	if (wr->num_sge < 0 || wr->num_sge > qp->cap.max_send_sge)
 		return refnic_refuse_wr(qp, "%d SGEs, but max_send_sge is %u", wr->num_sge,
@@ -45,13 +48,13 @@ static int refnic_copy_sges(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
 	if (wr->opcode == IB_WR_RDMA_READ_WITH_INV && wr->num_sge != 1)
 		return refnic_refuse_wr(qp, "a READ with invalidate needs one SGE, for the key");
 
-	for (int i = 0; i < wr->num_sge; i++)
-		length += wr->sg_list[i].length;
 	/* Too long a message is a completion error, which the engine reports. */
-	wqe->length = min_t(u64, length, U32_MAX);
+	wqe->length = min_t(u64, refnic_wr_length(wr), U32_MAX);
 
+	if ((wqe->flags & IB_SEND_INLINE) && refnic_wqe_reads(wqe))
+		return refnic_refuse_wr(qp, "a READ or an atomic cannot be inline");
 	if (wqe->flags & IB_SEND_INLINE)
-		return refnic_copy_inline(qp, wqe, wr);
+		return refnic_check_inline(qp, wqe->length);
 
 	wqe->num_sge = wr->num_sge;
 	for (int i = 0; i < wr->num_sge; i++)
@@ -65,7 +68,7 @@ static int refnic_copy_datagram(struct refnic_qp *qp, struct refnic_send_wqe *wq
 	if (!wr->ah || wr->ah->pd != qp->ibqp.pd)
 		return refnic_refuse_wr(qp, "a datagram needs an address handle of the QP's PD");
 
-	wqe->ud.ah = wr->ah;
+	wqe->ud.address = container_of(wr->ah, struct refnic_ah, ibah)->address;
 	wqe->ud.qpn = wr->remote_qpn;
 	wqe->ud.qkey = wr->remote_qkey;
 	return 0;
@@ -184,31 +187,100 @@ static int refnic_copy_request(struct refnic_qp *qp, struct refnic_send_wqe *wqe
 	}
 }
 
-int refnic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-		     const struct ib_send_wr **bad_wr)
+static void refnic_copy_inline(struct refnic_send_wqe *wqe, const struct ib_send_wr *wr,
+			       const u8 *gathered)
 {
-	struct refnic_qp *qp = to_refnic_qp(ibqp);
+	u8 *to = wqe->inline_data;
+
+	if (gathered) {
+		memcpy(to, gathered, wqe->length);
+		return;
+	}
+	for (int i = 0; i < wr->num_sge; i++) {
+		memcpy(to, ib_virt_dma_to_ptr(wr->sg_list[i].addr), wr->sg_list[i].length);
+		to += wr->sg_list[i].length;
+	}
+}
+
+/*
+ * Queues the requests from @wr up to @end. Inline data is in @gathered, or with
+ * NULL at the kernel addresses in the SGEs.
+ */
+static int refnic_post_chain(struct refnic_qp *qp, const struct ib_send_wr *wr,
+			     const struct ib_send_wr *end, const u8 *gathered,
+			     const struct ib_send_wr **bad_wr)
+{
 	struct refnic_ring *ring = &qp->sq.ring;
 	unsigned long flags;
 	int err = 0;
 	u32 tail;
 
 	spin_lock_irqsave(&ring->lock, flags);
-	for (tail = ring->tail; wr; wr = wr->next, tail++) {
+	for (tail = ring->tail; wr != end; wr = wr->next, tail++) {
+		struct refnic_send_wqe *wqe = refnic_ring_slot(ring, tail);
+
 		/* Pairs with refnic_sq_complete(): the engine has left the slot. */
 		if (tail - smp_load_acquire(&ring->head) >= ring->depth)
 			err = -ENOMEM;
 		else
-			err = refnic_copy_request(qp, refnic_ring_slot(ring, tail), wr);
+			err = refnic_copy_request(qp, wqe, wr);
 		if (err) {
 			*bad_wr = wr;
 			break;
 		}
+		if ((wqe->flags & IB_SEND_INLINE) && wqe->length)
+			refnic_copy_inline(wqe, wr, gathered);
 	}
 	/* Pairs with refnic_sq_posted(): the slots are filled. */
 	smp_store_release(&ring->tail, tail);
 	spin_unlock_irqrestore(&ring->lock, flags);
+	return err;
+}
 
+/* ib_uverbs has copied the request and its SGEs, but has checked only the opcode. */
+static int refnic_gather_user(struct refnic_qp *qp, const struct ib_send_wr *wr, u8 *to)
+{
+	if (wr->send_flags & ~REFNIC_USER_SEND_FLAGS)
+		return refnic_refuse_wr(qp, "flags %#x are unknown", wr->send_flags);
+	if (!(wr->send_flags & IB_SEND_INLINE))
+		return 0;
+	if (refnic_check_inline(qp, refnic_wr_length(wr)))
+		return -EINVAL;
+
+	for (int i = 0; i < wr->num_sge; i++) {
+		if (copy_from_user(to, u64_to_user_ptr(wr->sg_list[i].addr), wr->sg_list[i].length))
+			return -EFAULT;
+		to += wr->sg_list[i].length;
+	}
+	return 0;
+}
+
+/* One request at a time, since reading its inline data may sleep. */
+static int refnic_post_user(struct refnic_qp *qp, const struct ib_send_wr *wr,
+			    const struct ib_send_wr **bad_wr)
+{
+	u8 gathered[REFNIC_MAX_INLINE];
+	int err = 0;
+
+	for (; wr && !err; wr = wr->next) {
+		err = refnic_gather_user(qp, wr, gathered) ?:
+		      refnic_post_chain(qp, wr, wr->next, gathered, bad_wr);
+		if (err)
+			*bad_wr = wr;
+	}
+	return err;
+}
+
+int refnic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		     const struct ib_send_wr **bad_wr)
+{
+	struct refnic_qp *qp = to_refnic_qp(ibqp);
+	int err;
+
+	if (refnic_qp_is_user(qp))
+		err = refnic_post_user(qp, wr, bad_wr);
+	else
+		err = refnic_post_chain(qp, wr, NULL, NULL, bad_wr);
 	refnic_engine_kick(qp);
 	return err;
 }

@@ -45,8 +45,10 @@ static int refnic_qp_publish(struct refnic_dev *dev, struct refnic_qp *qp)
 
 static void refnic_qp_release(struct refnic_qp *qp)
 {
-	kvfree(qp->rq.slots);
-	kvfree(qp->sq.ring.slots);
+	refnic_ring_free(&qp->rq);
+	refnic_ring_free(&qp->sq.ring);
+	refnic_label_detach(qp);
+	put_pid(qp->holder);
 	refnic_object_put(qp->ibqp.device, REFNIC_QP);
 }
 
@@ -71,17 +73,18 @@ int refnic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	qp->state = IB_QPS_RESET;
 	refnic_engine_init(qp);
 
-	err = refnic_sq_alloc(qp) ?:
-	      refnic_rq_alloc(&qp->rq, qp->cap.max_recv_wr, qp->cap.max_recv_sge) ?:
+	err = refnic_label_attach(qp, udata) ?: refnic_sq_alloc(qp) ?: refnic_rq_alloc(qp) ?:
 	      dev->transport->qp_init(qp);
 	if (err)
 		goto release;
 	err = refnic_qp_publish(dev, qp);
 	if (err)
 		goto free_transport;
+	qp->label->qp_num = ibqp->qp_num;
 	return 0;
 
 free_transport:
+	refnic_engine_stop(qp);
 	dev->transport->qp_free(qp);
 release:
 	refnic_qp_release(qp);
@@ -90,8 +93,8 @@ release:
 
 static void refnic_qp_forget_completions(struct refnic_qp *qp)
 {
-	refnic_cq_forget(qp->ibqp.send_cq, &qp->ibqp);
-	refnic_cq_forget(qp->ibqp.recv_cq, &qp->ibqp);
+	refnic_cq_forget(qp->ibqp.send_cq, qp->label);
+	refnic_cq_forget(qp->ibqp.recv_cq, qp->label);
 }
 
 /*
@@ -157,7 +160,7 @@ void refnic_qp_settle(struct refnic_qp *qp)
 void refnic_qp_complete(struct refnic_qp *qp, struct ib_cq *cq, struct ib_wc *wc,
 			bool solicited)
 {
-	wc->qp = &qp->ibqp;
+	wc->qp = qp->label;
 	wc->port_num = REFNIC_PORT;
 	if (likely(refnic_cq_add(cq, wc, solicited)) || qp->state == IB_QPS_ERR)
 		return;

@@ -41,6 +41,7 @@ struct refnic_qp;
  * @max_sge_rd: most SGEs in an RDMA READ
  * @max_ah: most address handles
  * @max_pkeys: size of the P_Key table
+ * @engine_key: the lock class of its engines, which not all run in a softirq
  * @qp_init: refuses the QP's type, or sets its @opcodes and @engine_wq
  * @qp_progress: does a bounded amount of work. Returns true if more is ready.
  * @qp_free: runs when the engine has stopped and no lookup can find the QP
@@ -55,6 +56,7 @@ struct refnic_transport {
 	int max_sge_rd;
 	int max_ah;
 	u16 max_pkeys;
+	struct lock_class_key *engine_key;
 	int (*qp_init)(struct refnic_qp *qp);
 	bool (*qp_progress)(struct refnic_qp *qp);
 	void (*qp_free)(struct refnic_qp *qp);
@@ -98,6 +100,21 @@ struct refnic_ring {
 	u32 mask;
 	u32 stride;
 	void *slots;
+	struct mm_struct *payer;	/* NULL for the kernel */
+};
+
+/* Where a datagram goes. A request has a copy: a process may destroy the AH at any time. */
+struct refnic_address {
+	u8 dgid[16];
+	u32 flow_label;
+	u8 sgid_index;
+	u8 traffic_class;
+	u8 hop_limit;
+};
+
+struct refnic_ah {
+	struct ib_ah ibah;
+	struct refnic_address address;
 };
 
 /* A private, validated copy of a send work request. */
@@ -123,7 +140,7 @@ struct refnic_send_wqe {
 			u32 key;
 		} remote;
 		struct {
-			struct ib_ah *ah;
+			struct refnic_address address;
 			u32 qpn;
 			u32 qkey;
 		} ud;
@@ -166,6 +183,7 @@ struct refnic_qp {
 	struct ib_qp ibqp;
 
 	/* Fixed at creation. */
+	struct ib_qp *label;		/* what its completions point at */
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	bool signal_all;
@@ -176,6 +194,7 @@ struct refnic_qp {
 	struct timer_list timer;
 	struct mutex pause_mutex;	/* held by whoever paused the engine */
 	struct lockdep_map engine_map;
+	struct pid *holder;		/* written under @pause_mutex */
 
 	/* Owned by the engine. Posters read the state. */
 	enum ib_qp_state state;
@@ -208,6 +227,11 @@ static inline struct refnic_dev *to_refnic_dev(struct ib_device *ibdev)
 static inline struct refnic_qp *to_refnic_qp(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct refnic_qp, ibqp);
+}
+
+static inline bool refnic_qp_is_user(const struct refnic_qp *qp)
+{
+	return qp->ibqp.uobject;
 }
 
 /* The QP stays valid until the caller's RCU read-side section ends. */
@@ -254,6 +278,10 @@ void refnic_transport_register(struct refnic_transport *transport);
 void refnic_transport_unregister(struct refnic_transport *transport);
 int refnic_link_add(struct refnic_dev *dev, const struct refnic_transport *transport,
 		    const char *name, struct net_device *netdev);
+
+/* context.c */
+void refnic_qp_note_holder(struct refnic_qp *qp);
+bool refnic_qp_is_callers(const struct refnic_qp *qp);
 
 /* device.c */
 int refnic_object_get(struct ib_device *ibdev, enum refnic_object kind);

@@ -19,10 +19,16 @@ static struct refnic_srq *to_refnic_srq(struct ib_srq *ibsrq)
 	return container_of(ibsrq, struct refnic_srq, ibsrq);
 }
 
-int refnic_rq_alloc(struct refnic_ring *ring, u32 depth, u32 max_sge)
+static size_t refnic_recv_wqe_size(u32 max_sge)
 {
-	spin_lock_init(&ring->lock);
-	return refnic_ring_alloc(ring, depth, struct_size_t(struct refnic_recv_wqe, sge, max_sge));
+	return struct_size_t(struct refnic_recv_wqe, sge, max_sge);
+}
+
+int refnic_rq_alloc(struct refnic_qp *qp)
+{
+	spin_lock_init(&qp->rq.lock);
+	return refnic_ring_alloc(qp->ibqp.device, &qp->rq, qp->cap.max_recv_wr,
+				 refnic_recv_wqe_size(qp->cap.max_recv_sge), refnic_qp_is_user(qp));
 }
 
 static int refnic_rq_append(struct ib_device *ibdev, struct refnic_ring *ring, u32 max_sge,
@@ -181,8 +187,10 @@ int refnic_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	if (err)
 		return err;
 
+	spin_lock_init(&srq->ring.lock);
 	srq->max_sge = attr->max_sge;
-	err = refnic_rq_alloc(&srq->ring, attr->max_wr, attr->max_sge);
+	err = refnic_ring_alloc(ibdev, &srq->ring, attr->max_wr,
+				refnic_recv_wqe_size(attr->max_sge), udata);
 	if (err)
 		refnic_object_put(ibdev, REFNIC_SRQ);
 	return err;
@@ -221,7 +229,7 @@ int refnic_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 
 int refnic_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
-	kvfree(to_refnic_srq(ibsrq)->ring.slots);
+	refnic_ring_free(&to_refnic_srq(ibsrq)->ring);
 	refnic_object_put(ibsrq->device, REFNIC_SRQ);
 	return 0;
 }

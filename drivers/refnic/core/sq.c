@@ -16,8 +16,8 @@ int refnic_sq_alloc(struct refnic_qp *qp)
 			      qp->cap.max_send_sge * sizeof(struct ib_sge));
 
 	spin_lock_init(&qp->sq.ring.lock);
-	return refnic_ring_alloc(&qp->sq.ring, qp->cap.max_send_wr,
-				 sizeof(struct refnic_send_wqe) + payload);
+	return refnic_ring_alloc(qp->ibqp.device, &qp->sq.ring, qp->cap.max_send_wr,
+				 sizeof(struct refnic_send_wqe) + payload, refnic_qp_is_user(qp));
 }
 
 static struct refnic_send_wqe *refnic_sq_at(struct refnic_qp *qp, u32 index)

@@ -186,8 +186,13 @@ static int iwarp_cm_request(struct iwarp_qp *qp, struct iwarp_conn *conn, struct
 		return err;
 	if (terms.revision == 2)
 		terms.flags = MPA_ENHANCED;
-	if (terms.revision == 2 && READ_ONCE(iwarp_peer_to_peer))
+	/* Programs that were written for InfiniBand, such as ucmatose, let the server begin. */
+	if (terms.revision == 2 && (READ_ONCE(iwarp_peer_to_peer) || refnic_qp_is_user(&qp->base)))
 		terms.mode = MPA_PEER_TO_PEER | MPA_RTR_WRITE | (param->ord ? MPA_RTR_READ : 0);
+
+	/* iw_cm grants these by attributes that librdmacm applies only when it accepts. */
+	if (refnic_qp_is_user(&qp->base))
+		qp->access |= IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
 
 	qp->connecting = true;
 	qp->offered_mode = terms.mode;

@@ -42,7 +42,7 @@ MODULE_PARM_DESC(crc, "Ask for MPA's CRC; it is on if either end asks (default Y
 bool iwarp_peer_to_peer;
 module_param_named(peer_to_peer, iwarp_peer_to_peer, bool, 0644);
 MODULE_PARM_DESC(peer_to_peer,
-		 "When connecting, offer the mode in which either side may send first (default N)");
+		 "Offer that either side may send first, for kernel consumers too (default N)");
 
 unsigned int iwarp_mpa_revision = 2;
 static struct iwarp_range iwarp_revisions = { &iwarp_mpa_revision, 1, 2 };
@@ -110,6 +110,8 @@ static const struct ib_device_ops iwarp_verbs = {
 
 static int iwarp_newlink(const char *name, struct net_device *netdev);
 
+static struct lock_class_key iwarp_engine_key;
+
 static struct refnic_transport iwarp_transport = {
 	.link = { .type = "refnic_iwarp", .newlink = iwarp_newlink },
 	.verbs = &iwarp_verbs,
@@ -117,6 +119,7 @@ static struct refnic_transport iwarp_transport = {
 	.guid_tag = 'W',
 	.atomic_cap = IB_ATOMIC_NONE,
 	.max_sge_rd = 1,
+	.engine_key = &iwarp_engine_key,
 	.qp_init = iwarp_qp_init,
 	.qp_progress = iwarp_qp_progress,
 	.qp_free = iwarp_qp_free,

@@ -28,17 +28,25 @@ int iwarp_qp_init(struct refnic_qp *base)
 
 	base->opcodes = IWARP_OPCODES;
 	base->engine_wq = iwarp_wq;
-	/* For a lock class apart from that of engines which run in a softirq. */
-	INIT_WORK(&base->engine, base->engine.func);
 	qp->access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
+	/* An RNIC's QP is born idle, and libibverbs calls that INIT. */
+	if (refnic_qp_is_user(base))
+		base->state = IB_QPS_INIT;
 	return iwarp_standin_create(qp);
 }
 
-/* iw_cm calls this and takes its reference with interrupts off, which holds up a grace period. */
+/*
+ * iw_cm calls this and takes its reference with interrupts off, which holds up a grace
+ * period. It runs in the task that connects or accepts, which may name any number.
+ */
 struct ib_qp *iwarp_get_qp(struct ib_device *ibdev, int qpn)
 {
 	struct refnic_qp *qp = refnic_qp_find(to_refnic_dev(ibdev), qpn);
 
+	if (qp && !refnic_qp_is_callers(qp)) {
+		refnic_qp_log(qp, "connection refused: %s does not own the QP", current->comm);
+		return NULL;
+	}
 	return qp ? to_iwarp_qp(qp)->standin : NULL;
 }
 
@@ -144,6 +152,7 @@ int iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		return iwarp_modify_standin(ibqp, attr, mask);
 
 	refnic_engine_pause(&qp->base);
+	refnic_qp_note_holder(&qp->base);
 	err = iwarp_qp_modify(qp, attr, mask);
 	refnic_engine_resume(&qp->base);
 	return err;

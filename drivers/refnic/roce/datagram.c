@@ -14,6 +14,23 @@ static u32 roce_own_qkey(const struct roce_qp *qp)
 	return qp->base.ibqp.qp_type == IB_QPT_GSI ? IB_QP1_QKEY : qp->attr.qkey;
 }
 
+/* Like roce_tx_request(). A datagram whose source address has gone is lost. */
+static bool roce_datagram_transmit(struct roce_qp *qp, const struct roce_packet *pkt,
+				   struct refnic_send_wqe *wqe)
+{
+	struct ib_device *ibdev = qp->base.ibqp.device;
+	struct roce_path path;
+	bool done;
+
+	if (roce_path_get(&path, ibdev, &wqe->ud.address)) {
+		roce_drop(ibdev, "its source GID has gone");
+		return true;
+	}
+	done = roce_tx_request(qp, &path, pkt, wqe, 0);
+	roce_path_put(&path);
+	return done;
+}
+
 static bool roce_datagram_send_one(struct roce_qp *qp, struct refnic_send_wqe *wqe)
 {
 	struct roce_packet pkt = {
@@ -32,7 +49,7 @@ static bool roce_datagram_send_one(struct roce_qp *qp, struct refnic_send_wqe *w
 		refnic_sq_fail(&qp->base, wqe, IB_WC_LOC_LEN_ERR, "a datagram must fit the MTU");
 		return false;
 	}
-	if (!roce_tx_request(qp, &to_roce_ah(wqe->ud.ah)->path, &pkt, wqe, 0))
+	if (!roce_datagram_transmit(qp, &pkt, wqe))
 		return false;
 
 	qp->req.next++;
@@ -110,6 +127,9 @@ void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 		wc.wc_flags |= IB_WC_WITH_IMM;
 	if (wc.vlan_id != ROCE_NO_VLAN)
 		wc.wc_flags |= IB_WC_WITH_VLAN;
+	/* To libibverbs, the kernel's other flags would mean tag matching. */
+	if (refnic_qp_is_user(&qp->base))
+		wc.wc_flags &= IB_WC_GRH | IB_WC_WITH_IMM;
 
 	/* Anybody can send too long a datagram. Only our consumer's own fault ends the QP. */
 	fault = roce_datagram_place(qp, pkt, skb);

@@ -62,17 +62,20 @@ static const struct ib_device_ops roce_verbs = {
 	.del_gid = roce_del_gid,
 
 	.create_ah = roce_create_ah,
+	.create_user_ah = roce_create_ah,
 	.query_ah = roce_query_ah,
 	.destroy_ah = roce_destroy_ah,
 
 	.modify_qp = roce_modify_qp,
 	.query_qp = roce_query_qp,
 
-	INIT_RDMA_OBJ_SIZE(ib_ah, roce_ah, ibah),
+	INIT_RDMA_OBJ_SIZE(ib_ah, roce_ah, base.ibah),
 	INIT_RDMA_OBJ_SIZE(ib_qp, roce_qp, base.ibqp),
 };
 
 static int roce_newlink(const char *name, struct net_device *netdev);
+
+static struct lock_class_key roce_engine_key;
 
 static struct refnic_transport roce_transport = {
 	.link = { .type = "refnic_roce", .newlink = roce_newlink },
@@ -85,6 +88,7 @@ static struct refnic_transport roce_transport = {
 	.max_sge_rd = REFNIC_MAX_SGE,
 	.max_ah = SZ_64K,
 	.max_pkeys = 1,
+	.engine_key = &roce_engine_key,
 	.qp_init = roce_qp_init,
 	.qp_progress = roce_qp_progress,
 	.qp_free = roce_qp_free,

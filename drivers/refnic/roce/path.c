@@ -25,24 +25,65 @@ static const char *roce_path_check(const struct roce_path *path)
 	return NULL;
 }
 
-/* ib_core has made sure that @attr has a GRH and a source GID. */
-int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr)
+static struct refnic_address roce_address(const struct rdma_ah_attr *attr)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	struct refnic_address address = {
+		.flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK,
+		.sgid_index = grh->sgid_index,
+		.traffic_class = grh->traffic_class,
+		/* To InfiniBand, 0 and 1 both mean this subnet only. */
+		.hop_limit = grh->hop_limit ?: 1,
+	};
+
+	memcpy(address.dgid, &grh->dgid, sizeof(address.dgid));
+	return address;
+}
+
+static int roce_path_fill(struct roce_path *path, const struct ib_gid_attr *gid,
+			  const struct refnic_address *address)
+{
 	const char *why;
 
-	path->gid = grh->sgid_attr;
-	memcpy(&path->saddr, &grh->sgid_attr->gid, sizeof(path->saddr));
-	memcpy(&path->daddr, &grh->dgid, sizeof(path->daddr));
-	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
-	path->traffic_class = grh->traffic_class;
-	/* To InfiniBand, 0 and 1 both mean this subnet only. */
-	path->hop_limit = grh->hop_limit ?: 1;
+	path->gid = gid;
+	memcpy(&path->saddr, &gid->gid, sizeof(path->saddr));
+	memcpy(&path->daddr, address->dgid, sizeof(path->daddr));
+	path->flow_label = address->flow_label;
+	path->traffic_class = address->traffic_class;
+	path->hop_limit = address->hop_limit;
 
 	why = roce_path_check(path);
 	if (why)
-		ibdev_notice_ratelimited(path->gid->device, "address refused: %s\n", why);
+		ibdev_notice_ratelimited(gid->device, "address refused: %s\n", why);
 	return why ? -EINVAL : 0;
+}
+
+/* ib_core has made sure that @attr has a GRH and a source GID. */
+int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr)
+{
+	struct refnic_address address = roce_address(attr);
+
+	return roce_path_fill(path, rdma_ah_read_grh(attr)->sgid_attr, &address);
+}
+
+/* The path of one datagram. Fails if its source GID has gone since the post. */
+int roce_path_get(struct roce_path *path, struct ib_device *ibdev,
+		  const struct refnic_address *address)
+{
+	const struct ib_gid_attr *gid = rdma_get_gid_attr(ibdev, REFNIC_PORT, address->sgid_index);
+	int err;
+
+	if (IS_ERR(gid))
+		return PTR_ERR(gid);
+	err = roce_path_fill(path, gid, address);
+	if (err)
+		rdma_put_gid_attr(gid);
+	return err;
+}
+
+void roce_path_put(const struct roce_path *path)
+{
+	rdma_put_gid_attr(path->gid);
 }
 
 static struct dst_entry *roce_route_ipv4(const struct roce_path *path, __be16 sport,
@@ -118,11 +159,12 @@ struct dst_entry *roce_path_route(const struct roce_path *path, __be16 sport,
 int roce_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
 {
 	struct roce_ah *ah = to_roce_ah(ibah);
+	struct roce_path path;
 
+	ah->base.address = roce_address(init->ah_attr);
 	ah->attr = *init->ah_attr;
 	ah->attr.grh.sgid_attr = NULL;
-	return roce_path_init(&ah->path, init->ah_attr) ?:
-	       refnic_object_get(ibah->device, REFNIC_AH);
+	return roce_path_init(&path, init->ah_attr) ?: refnic_object_get(ibah->device, REFNIC_AH);
 }
 
 int roce_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)

@@ -28,7 +28,7 @@ struct roce_dev {
 
 /* Where packets go. IPv4 addresses are in their mapped form, as in a GID. */
 struct roce_path {
-	const struct ib_gid_attr *gid;	/* ib_core holds it for the QP or the AH */
+	const struct ib_gid_attr *gid;	/* ib_core holds a QP's */
 	struct in6_addr saddr;
 	struct in6_addr daddr;
 	u32 flow_label;
@@ -37,8 +37,7 @@ struct roce_path {
 };
 
 struct roce_ah {
-	struct ib_ah ibah;
-	struct roce_path path;
+	struct refnic_ah base;
 	struct rdma_ah_attr attr;
 };
 
@@ -152,7 +151,7 @@ static inline struct roce_qp *to_roce_qp(struct refnic_qp *qp)
 
 static inline struct roce_ah *to_roce_ah(struct ib_ah *ibah)
 {
-	return container_of(ibah, struct roce_ah, ibah);
+	return container_of(ibah, struct roce_ah, base.ibah);
 }
 
 /* An empty message takes one packet too. */
@@ -185,6 +184,9 @@ enum ib_mtu roce_active_mtu(struct ib_device *ibdev);
 
 /* path.c */
 int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr);
+int roce_path_get(struct roce_path *path, struct ib_device *ibdev,
+		  const struct refnic_address *address);
+void roce_path_put(const struct roce_path *path);
 struct dst_entry *roce_path_route(const struct roce_path *path, __be16 sport,
 				  struct dst_cache *cache);
 int roce_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);

@@ -9,6 +9,8 @@ BOOT_MODULES=(
 	rdma_cm ib_uverbs iscsi_target_mod libiscsi sd_mod
 )
 
+PROGRAMS=tools/tests/user/programs
+
 # sources TEST...: prints the checkout's files that pass these tests of find's,
 # each followed by a NUL.
 sources() {
@@ -49,6 +51,23 @@ build_and_copy() {
 	done <"$dir/modules.order"
 }
 
+# The guests have no compiler.
+make_programs() {
+	local name cc=(gcc -O1 -Wall -Wextra -Werror -D_GNU_SOURCE)
+
+	mkdir -p "$1"
+	for name in scenarios random; do
+		"${cc[@]}" -o "$1/verbs_$name" "$PROGRAMS"/{"$name",pair}.c -lrdmacm -libverbs
+	done
+	"${cc[@]}" -shared -fPIC -o "$1/hasty_clock.so" "$PROGRAMS/hasty_clock.c"
+}
+
+# copy_programs DIR
+copy_programs() {
+	cached "$WORK/programs" "$(cat "$PROGRAMS"/* | digest)" make_programs
+	cp -r "$WORK/programs" "$1"
+}
+
 make_initramfs() {
 	local dir=$GUEST_DIR/initramfs module n=100
 
@@ -69,7 +88,7 @@ use_guest() {
 }
 
 # prepare_guest KERNEL: fills $GUEST_DIR with an initramfs and two module trees:
-# "plain" is the kernel's own, and "ours" adds this checkout's.
+# "plain" is the kernel's own, and "ours" adds this checkout's, and its programs.
 prepare_guest() {
 	local tree objects=$WORK/objects-$1
 
@@ -85,6 +104,7 @@ prepare_guest() {
 	OUR_MODULES=$GUEST_DIR/ours/lib/modules/$RELEASE/extra
 	say "building the modules for Linux $RELEASE ($1)"
 	locked "$objects" build_and_copy "$objects" "$OUR_MODULES"
+	copy_programs "$OUR_MODULES/../programs"
 	depmod -b "$GUEST_DIR/plain" "$RELEASE"
 	depmod -b "$GUEST_DIR/ours" "$RELEASE"
 	make_initramfs

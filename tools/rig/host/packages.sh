@@ -4,7 +4,8 @@
 # service. Kernels and the guest's programs are only ever unpacked.
 
 declare -A HOST_PACKAGES=(
-	[guest]='cpio e2fsprogs gcc kmod libc6-dev libelf1 make procps qemu-system-x86 xz-utils'
+	[guest]='cpio e2fsprogs gcc kmod libc6-dev libelf1 make procps qemu-system-x86 xz-utils
+		libibverbs-dev librdmacm-dev'
 	[kernel]='bc bison flex gcc kmod libc6-dev libelf-dev libssl-dev make perl procps xz-utils'
 	[lint]='perl procps shellcheck sparse xz-utils'
 	[capture]='tshark'

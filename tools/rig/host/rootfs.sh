@@ -3,6 +3,8 @@
 # The guests' root: a read-only disk of unpacked packages, the same under every
 # kernel.
 
+VERBS_TESTS=usr/share/doc/rdma-core/tests
+
 unpack_root() {
 	local root=$1 dir deb
 
@@ -16,6 +18,9 @@ unpack_root() {
 			tar -x -C "$root" --keep-directory-symlink \
 				--exclude=./usr/share/{doc,info,locale,man}
 	done
+	# rdma-core's own tests come as documentation, and partly compressed.
+	dpkg-deb --fsys-tarfile "$2"/python3-pyverbs_*.deb | tar -x -C "$root" "./$VERBS_TESTS"
+	gunzip -r "$root/$VERBS_TESTS"
 }
 
 # Does the little that we need of the packages' installation scripts.
@@ -36,7 +41,7 @@ configure_root() {
 	"$root/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" \
 		--library-path "$root/usr/lib/x86_64-linux-gnu" "$root/usr/bin/python3" -I \
 		-m compileall -q -f -s "$root" -p / --invalidation-mode unchecked-hash \
-		"$root"/usr/lib/python3*
+		"$root"/usr/lib/python3* "$root/$VERBS_TESTS"
 }
 
 make_rootfs() {

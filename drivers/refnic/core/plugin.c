@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which plugin of libibverbs claims our devices.
+ *
+ * libibverbs hides a device that no plugin claims, and distributions do not ship
+ * the headers for building one. The stock plugin of hfi1 claims by driver id,
+ * and at ABI version 1 forwards every verb to the generic commands, with no
+ * private data and no shared memory. So our devices carry that id.
+ *
+ * The id is only a label to the kernel, and hfi1 never looks devices up by it.
+ * Nor may we: ib_unregister_driver() would remove real cards too.
+ */
+
+#include "core.h"
+
+static const struct ib_device_ops refnic_plugin = {
+	.driver_id = RDMA_DRIVER_HFI1,
+	.uverbs_abi_ver = 1,
+};
+
+void refnic_plugin_choose(struct ib_device *ibdev)
+{
+	ib_set_device_ops(ibdev, &refnic_plugin);
+	/* Other plugins do these in shared memory, so ib_core offers them only on request. */
+	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
+				  BIT_ULL(IB_USER_VERBS_CMD_POST_RECV) |
+				  BIT_ULL(IB_USER_VERBS_CMD_POST_SRQ_RECV) |
+				  BIT_ULL(IB_USER_VERBS_CMD_POLL_CQ) |
+				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
+}

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+# rig: icount=1 timeout=3600 loglevel=3
+#
+# Instructions per message of perftest, for both ends and the wire together. See
+# Documentation/userspace.rst.
+
+. tools/bench/lib.sh
+. tools/tests/user/lib.sh
+
+VERBS=(write read send)
+declare -A MESSAGES=([64]=4000 [65536]=300) COST
+COLUMNS_FORMAT='%-36s%10s%10s%10s%10s%10s%10s\n'
+
+# follow VERB SERVER: copies the client's output. The server of a READ or a WRITE
+# has nothing to do, but would spin on the one processor, so it is stopped meanwhile.
+follow() {
+	local line
+
+	while IFS= read -r line; do
+		case $1:$line in
+		send:*) ;;
+		*'#bytes'*) kill -STOP "$2" ;;
+		*:\ [0-9]*) kill -CONT "$2" ;;
+		esac
+		echo "$line"
+	done
+}
+
+# message_cost VERB BYTES. At idle priority, a program that polls yields to any
+# kernel thread at once.
+message_cost() {
+	local program=(chrt --idle 0 "ib_$1_bw" -R -F -p "$PORT" -s "$2" -n "${MESSAGES[$2]}" --noPeak)
+	local before server rate
+
+	[[ $1 != send ]] || program+=(--events --rx-depth=4096)
+	before=$(veth_bytes)
+	"${program[@]}" -d rdma0 >/tmp/server 2>&1 &
+	server=$!
+	wait_for listening "$PORT"
+	stdbuf -oL "${program[@]}" -d rdma1 "$TARGET_IP" | follow "$1" "$server" >/tmp/client
+	wait "$server"
+	(($(veth_bytes) - before > $2 * MESSAGES[$2])) || fail 'the data did not cross the veth pair'
+
+	rate=$(awk -v size="$2" '$1 == size { print $5 }' /tmp/client)
+	assert_match "$rate" '[1-9]' 'the rate in millions of messages a second'
+	decimal 1000 "$rate" 0
+}
+
+# measure_link TYPE
+measure_link() {
+	local size verb cells=()
+
+	use_fabric "$1" "$1"
+	for size in 64 65536; do
+		for verb in "${VERBS[@]}"; do
+			COST[$1,$verb,$size]=$(message_cost "$verb" "$size")
+			cells+=("$(decimal "${COST[$1,$verb,$size]}" 1000 1)")
+		done
+	done
+	# shellcheck disable=SC2059 # one format for every row
+	printf "$COLUMNS_FORMAT" "$1" "${cells[@]}"
+}
+
+echo "Linux $(uname -r), MTU 1500"
+# shellcheck disable=SC2059 # one format for every row
+printf "$COLUMNS_FORMAT" '' '64 B'{,,} '64 KiB'{,,} \
+	'Thousand instructions per message' "${VERBS[@]}" "${VERBS[@]}"
+for type in rxe siw refnic_roce refnic_iwarp; do
+	measure_link "$type"
+done
+
+for type in refnic_roce refnic_iwarp; do
+	for peer in rxe siw; do
+		for verb in "${VERBS[@]}"; do
+			((${COST[$type,$verb,65536]} < ${COST[$peer,$verb,65536]})) ||
+				fail "$type is not cheaper than $peer for a $verb of 64 KiB"
+		done
+	done
+done

@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# rdma-core's and perftest's programs on the fabric of net.sh. The server has
+# rdma0, and the client rdma1.
+
+PORT=18515
+PROGRAMS=/lib/modules/$(uname -r)/programs
+# A limit for each program, so that one which hangs fails only its case.
+BOUNDED=(timeout -k 5 120)
+# shellcheck disable=SC2034 # the tests use it
+NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+export TARGET_IP
+
+# use_fabric SERVER_TYPE CLIENT_TYPE [MTU]: replaces the links and netdevs that there are.
+use_fabric() {
+	clear_network
+	make_fabric "$@"
+	# ib_addr misses an ARP reply that comes at once, and waits out the program's timeout.
+	ping -q -c 1 "$TARGET_IP" >/dev/null
+}
+
+# listening PORT: on TCP, or in the connection manager.
+listening() {
+	local hex
+
+	printf -v hex %04X "$1"
+	[[ $(</proc/net/tcp) =~ :$hex\ 0+:0+\ 0A ||
+		$(rdma resource show cm_id src-port "$1") == *LISTEN* ]]
+}
+
+# both SERVER_COMMAND... -- CLIENT_COMMAND...: both must succeed. They use $PORT,
+# and their output is left in /tmp/server and /tmp/client.
+both() {
+	local serve=() pid status=0
+
+	while [[ $1 != -- ]]; do
+		serve+=("$1")
+		shift
+	done
+	"${BOUNDED[@]}" "${serve[@]}" >/tmp/server 2>&1 &
+	pid=$!
+	wait_for listening "$PORT"
+	"${BOUNDED[@]}" "${@:2}" >/tmp/client 2>&1 || status=$?
+	((!status)) || kill "$pid" || true
+	wait "$pid" || status=$?
+	((status)) || return 0
+	tail -n 12 /tmp/server /tmp/client
+	fail "status $status from ${serve[*]}, or from its client"
+}
+
+# assert_said server|client REGEX
+assert_said() {
+	assert_match "$(<"/tmp/$1")" "$2" "the $1's output"
+}
+
+# rping_validates [COMMAND_PREFIX...]
+rping_validates() {
+	local rping=("$@" rping -a "$TARGET_IP" -p "$PORT" -V -v -C 3 -S 5000)
+
+	both "${rping[@]}" -s -- "${rping[@]}" -c
+	assert_said client 'ping data: rdma-ping-2'
+}
+
+ucmatose_runs() {
+	local ucmatose=(ucmatose -p "$PORT" -c 2 -C 4 -S 3000)
+
+	both "${ucmatose[@]}" -b "$TARGET_IP" -- "${ucmatose[@]}" -s "$TARGET_IP"
+	assert_said server 'data transfers complete'
+	assert_said client 'data transfers complete'
+}
+
+# gid_index LINK IPV4
+gid_index() {
+	local entry gid
+
+	# shellcheck disable=SC2086 # four numbers
+	printf -v gid '%02x%02x:%02x%02x' ${2//./ }
+	for entry in "/sys/class/infiniband/$1/ports/1/gids"/?; do
+		! reads "$entry" "0000:0000:0000:0000:0000:ffff:$gid" || echo "${entry##*/}"
+	done
+}
+
+# pingpong rc|ud|srq OPTION...
+pingpong() {
+	local program=("ibv_$1_pingpong" -p "$PORT" -c -n 32 "${@:2}")
+
+	both "${program[@]}" -d rdma0 -g "$(gid_index rdma0 "$TARGET_IP")" -- \
+		"${program[@]}" -d rdma1 -g "$(gid_index rdma1 "$INITIATOR_IP")" "$TARGET_IP"
+	assert_said client '32 iters in'
+	assert not grep 'invalid data' /tmp/server /tmp/client
+}
+
+# perftest PROGRAM SIZES OPTION...: it must report five messages of so many sizes. It
+# polls without a pause, so it yields to the kernel's threads.
+perftest() {
+	local program=(
+		chrt --idle 0 env LD_PRELOAD="$PROGRAMS/hasty_clock.so"
+		"$1" -R -F -p "$PORT" -n 5 "${@:3}"
+	)
+
+	both "${program[@]}" -d rdma0 -- "${program[@]}" -d rdma1 "$TARGET_IP"
+	assert_eq "$(grep -cE '^ [0-9]+ +5 ' /tmp/client)" "$2" 'the number of sizes'
+}
+
+# perftest_cases LABEL bw|lat: at each size from 2 bytes to 8 MiB.
+perftest_cases() {
+	local verb
+
+	for verb in send write read; do
+		test_case "$1: ib_${verb}_$2" perftest "ib_${verb}_$2" 23 --all
+	done
+}
+
+# connection_cases LABEL
+connection_cases() {
+	test_case "$1: rping" rping_validates
+	test_case "$1: ucmatose" ucmatose_runs
+}
+
+modprobe rdma_ucm
