@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# siser against tgt, a target in user space that knows no protection and leaves
+# every key for the initiator to invalidate.
+#
+# rig: stock=1
+
+tgt() {
+	tgtadm --lld iser "$@"
+}
+
+start_tgt() {
+	modprobe rdma_ucm
+	truncate -s 8M /tmp/tgt.img
+	mkdir -p /run/tgtd
+	setsid -f tgtd --foreground --iser pool_sz_mb=128 </dev/null >&2
+	wait_for tgt --mode target --op new --tid 1 --targetname "$TARGET_IQN"
+	tgt --mode logicalunit --op new --tid 1 --lun 1 --backing-store /tmp/tgt.img
+	tgt --mode target --op bind --tid 1 --initiator-address ALL
+	tgt --mode target --op bind --tid 1 --initiator-name "$INITIATOR_IQN"
+}
+
+stop_tgt() {
+	kill -KILL "$(pidof tgtd)"
+	wait_for not pidof -q tgtd
+}
+
+discovers() {
+	assert_match "$(discover)" "$TARGET_IQN" 'the list of targets'
+}
+
+# packets BTH_OPCODE: how many of those the target sent.
+packets() {
+	tcpdump -Z root -n -r /tmp/tgt.pcap "src $TARGET_IP and udp[8] = $1" 2>/dev/null | wc -l
+}
+
+# carries ImmediateData InitialR2T
+carries() {
+	local -A bit=([No]=0 [Yes]=1)
+	local disk session
+
+	logout_all
+	tgt --mode target --op update --tid 1 --name ImmediateData --value "$1"
+	tgt --mode target --op update --tid 1 --name InitialR2T --value "$2"
+	login node.session.iscsi.{ImmediateData="$1",InitialR2T="$2"}
+	session=(/sys/class/iscsi_session/*)
+	assert reads "${session[0]}/immediate_data" "${bit[$1]}"
+	assert reads "${session[0]}/initial_r2t" "${bit[$2]}"
+	disk=$(find_disk 1)
+	assert reads "/sys/block/${disk##*/}/integrity/format" none
+	fio_verify "$disk" --size=2m --iodepth=16 --bssplit=512/30:8k/30:8704/15:64k/15:512k/10
+	assert cmp -n 2M "$disk" /tmp/tgt.img
+	assert not logged 'connection failed|conn error'
+}
+
+# The premise of this test: plain SENDs (04h), and none with invalidate (17h).
+never_invalidates() {
+	has_sessions || login
+	start_capture v0
+	dd if="$(find_disk 1)" of=/dev/null bs=4k count=8 iflag=direct status=none
+	stop_capture /tmp/tgt.pcap
+	assert test "$(packets 0x04)" -ge 8
+	assert_eq "$(packets 0x17)" 0 'the number of invalidations'
+}
+
+make_fabric rxe refnic_roce 9000
+load_initiator siser
+start_tgt
+test_case 'discovery' discovers
+test_case 'immediate data' carries Yes Yes
+test_case 'solicited data only' carries No Yes
+test_case 'unsolicited data' carries Yes No
+test_case 'it leaves the keys to siser' never_invalidates
+logout_all
+stop_tgt
