@@ -23,8 +23,15 @@ struct refnic_copy {
 	const void *from;		/* into it */
 };
 
+/* We chose it at random, so it is its own hash. */
+static u32 refnic_key_hash(const void *index, u32 len, u32 seed)
+{
+	return *(const u32 *)index;
+}
+
 /* Indices are random, so an xarray would spend a node or two on each. */
 static const struct rhashtable_params refnic_key_params = {
+	.hashfn = refnic_key_hash,
 	.key_len = sizeof_field(struct refnic_mr, index),
 	.key_offset = offsetof(struct refnic_mr, index),
 	.head_offset = offsetof(struct refnic_mr, node),

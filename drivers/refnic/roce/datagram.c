@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Unreliable datagrams, and the GSI QP that carries the connection manager's. */
 
-#include <linux/ip.h>
+#include <net/ip.h>
 #include <rdma/ib_mad.h>
 
 #include "roce.h"
@@ -22,11 +22,14 @@ static bool roce_datagram_transmit(struct roce_qp *qp, const struct roce_packet 
 	struct roce_path path;
 	bool done;
 
+	if (!roce_tx_flush(qp))
+		return false;
 	if (roce_path_get(&path, ibdev, &wqe->ud.address)) {
 		roce_drop(ibdev, "its source GID has gone");
 		return true;
 	}
-	done = roce_tx_request(qp, &path, pkt, wqe, 0);
+	roce_tx_aim(qp, &path, pkt->qpn);
+	done = roce_tx_request(qp, pkt, wqe, 0);
 	roce_path_put(&path);
 	return done;
 }
@@ -70,14 +73,19 @@ bool roce_datagram_send(struct roce_qp *qp)
 
 /* A receive begins with room for a GRH. An IPv4 header goes at the end of that. */
 static enum refnic_fault roce_datagram_place(struct roce_qp *qp, const struct roce_packet *pkt,
-					     const struct sk_buff *skb)
+					     const struct roce_arrival *in)
 {
 	union rdma_network_hdr header = {};
+	struct roce_outer own = in->outer;
 
-	if (roce_skb_ipv4(skb))
-		header.roce4grh = *ip_hdr(skb);
-	else
-		memcpy(&header.ibgrh, skb_network_header(skb), sizeof(header.ibgrh));
+	roce_outer_set_length(&own, in->size + ROCE_ICRC_SIZE);
+	if (own.ipv4) {
+		own.ip4.id = htons(in->id);
+		ip_send_check(&own.ip4);
+		header.roce4grh = own.ip4;
+	} else {
+		memcpy(&header.ibgrh, &own.ip6, sizeof(header.ibgrh));
+	}
 
 	return refnic_rq_write(&qp->base, sizeof(header), pkt->payload, pkt->payload_len) ?:
 	       refnic_rq_write(&qp->base, 0, &header, sizeof(header));
@@ -104,7 +112,7 @@ static const char *roce_datagram_admit(struct roce_qp *qp, const struct roce_pac
 }
 
 void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
-			   struct sk_buff *skb)
+			   const struct roce_arrival *in)
 {
 	const char *why = roce_datagram_admit(qp, pkt);
 	struct ib_wc wc = {
@@ -112,8 +120,8 @@ void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 		.byte_len = sizeof(union rdma_network_hdr) + pkt->payload_len,
 		.src_qp = pkt->source_qpn,
 		.wc_flags = IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE,
-		.network_hdr_type = roce_skb_ipv4(skb) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6,
-		.vlan_id = roce_skb_cb(skb)->vlan_id,
+		.network_hdr_type = in->outer.ipv4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6,
+		.vlan_id = in->part.vlan_id,
 		.ex.imm_data = pkt->immediate,
 	};
 	enum refnic_fault fault;
@@ -132,7 +140,7 @@ void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 		wc.wc_flags &= IB_WC_GRH | IB_WC_WITH_IMM;
 
 	/* Anybody can send too long a datagram. Only our consumer's own fault ends the QP. */
-	fault = roce_datagram_place(qp, pkt, skb);
+	fault = roce_datagram_place(qp, pkt, in);
 	if (fault) {
 		refnic_qp_log(&qp->base, "a receive failed: %s", refnic_fault_text(fault));
 		wc.status = fault == REFNIC_FAULT_LENGTH ? IB_WC_LOC_LEN_ERR : IB_WC_LOC_PROT_ERR;

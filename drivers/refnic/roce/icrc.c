@@ -2,6 +2,9 @@
 /*
  * The invariant CRC: Ethernet's CRC-32 over the packet from its IP header on,
  * with ones in the fields that a router may change.
+ *
+ * The packets of a train differ in their IP and UDP headers only by the IPv4 ID.
+ * A CRC is linear, so those headers are summed once, and a table adds each ID.
  */
 
 #include <crypto/hash.h>
@@ -13,75 +16,85 @@
 
 /* The CPU's CRC-32 instructions are reachable only through the crypto API. */
 static struct crypto_shash *roce_crc32;
+static u32 roce_icrc_seed __ro_after_init;
+/* What each byte of an ID has added to the sum by the end of the UDP header. */
+static u32 roce_icrc_ids[sizeof(__be16)][U8_MAX + 1] __ro_after_init;
 
-struct roce_masked {
-	union {
-		struct ipv6hdr ip6;
-		struct {
-			u8 unused[sizeof(struct ipv6hdr) - sizeof(struct iphdr)];
-			struct iphdr ip4;
-		};
-	};
-	struct udphdr udp;
-	struct roce_bth bth;
-};
-
-/* Returns where the masked headers begin. They end with @masked. */
-static const void *roce_icrc_mask(struct roce_masked *masked, const struct sk_buff *skb)
+void roce_icrc_begin(struct roce_icrc *icrc, const struct roce_outer *outer)
 {
-	masked->udp = *udp_hdr(skb);
-	masked->udp.check = CSUM_MANGLED_0;
-	masked->bth = *roce_skb_bth(skb);
-	masked->bth.qpn |= cpu_to_be32((u32)~ROCE_24_BITS);
+	struct roce_outer *masked = &icrc->masked;
 
-	if (roce_skb_ipv4(skb)) {
-		masked->ip4 = *ip_hdr(skb);
+	icrc->size = 0;
+	*masked = *outer;
+	masked->udp.check = CSUM_MANGLED_0;
+	if (masked->ipv4) {
 		masked->ip4.tos = U8_MAX;
 		masked->ip4.ttl = U8_MAX;
 		masked->ip4.check = CSUM_MANGLED_0;
-		return &masked->ip4;
+		masked->ip4.id = 0;
+	} else {
+		ip6_flow_hdr(&masked->ip6, U8_MAX, IPV6_FLOWLABEL_MASK);
+		masked->ip6.hop_limit = U8_MAX;
 	}
-
-	masked->ip6 = *ipv6_hdr(skb);
-	ip6_flow_hdr(&masked->ip6, U8_MAX, IPV6_FLOWLABEL_MASK);
-	masked->ip6.hop_limit = U8_MAX;
-	return &masked->ip6;
 }
 
-/* Of a linear packet with @size bytes from its base header up to the ICRC. */
-__le32 roce_icrc(const struct sk_buff *skb, unsigned int size)
+static void roce_icrc_sum_outer(struct roce_icrc *icrc, unsigned int size)
+{
+	struct roce_outer *masked = &icrc->masked;
+
+	roce_outer_set_length(masked, size + ROCE_ICRC_SIZE);
+	icrc->size = size;
+	icrc->sum = crc32_le(roce_icrc_seed, roce_outer_bytes(masked), roce_outer_size(masked));
+}
+
+static u32 roce_crc32_long(u32 crc, const void *data, unsigned int len)
 {
 	SHASH_DESC_ON_STACK(desc, roce_crc32);
-	struct roce_masked masked;
-	const void *start = roce_icrc_mask(&masked, skb);
-	__le32 crc;
+	u32 *state = shash_desc_ctx(desc);
 
-	/* These cannot fail for a checksum whose key is set. */
 	desc->tfm = roce_crc32;
-	crypto_shash_init(desc);
-	crypto_shash_update(desc, start, (const void *)(&masked + 1) - start);
-	crypto_shash_finup(desc, (const u8 *)(roce_skb_bth(skb) + 1),
-			   size - sizeof(struct roce_bth), (u8 *)&crc);
-	return ~crc;
+	*state = crc;
+	/* It cannot fail for a checksum. */
+	crypto_shash_update(desc, data, len);
+	return *state;
+}
+
+/* Of a packet with @size bytes from its base header up to the ICRC. IPv6 has no @id. */
+__le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, unsigned int size)
+{
+	struct roce_bth masked __aligned(4) = *bth;
+	u32 crc;
+
+	if (size != icrc->size)
+		roce_icrc_sum_outer(icrc, size);
+	crc = icrc->sum;
+	if (icrc->masked.ipv4)
+		crc ^= roce_icrc_ids[0][id >> 8] ^ roce_icrc_ids[1][id & U8_MAX];
+
+	masked.qpn |= cpu_to_be32((u32)~ROCE_24_BITS);
+	crc = crc32_le(crc, (const u8 *)&masked, sizeof(masked));
+	return cpu_to_le32(~roce_crc32_long(crc, bth + 1, size - sizeof(*bth)));
 }
 
 int __init roce_icrc_init(void)
 {
+	const size_t after_id = sizeof(struct iphdr) - offsetofend(struct iphdr, id) +
+				sizeof(struct udphdr);
 	/* Eight bytes of ones stand for InfiniBand's local route header. */
 	const u64 lrh = U64_MAX;
-	__le32 seed = cpu_to_le32(crc32_le(U32_MAX, (const u8 *)&lrh, sizeof(lrh)));
-	int err;
 
-	roce_crc32 = crypto_alloc_shash("crc32", 0, 0);
-	if (IS_ERR(roce_crc32)) {
-		pr_err(KBUILD_MODNAME ": no crc32 algorithm: CONFIG_CRYPTO_CRC32 is needed\n");
-		return PTR_ERR(roce_crc32);
+	roce_icrc_seed = crc32_le(U32_MAX, (const u8 *)&lrh, sizeof(lrh));
+	for (unsigned int value = 0; value <= U8_MAX; value++) {
+		const u8 byte = value;
+
+		roce_icrc_ids[0][value] = crc32_le_shift(crc32_le(0, &byte, 1), after_id + 1);
+		roce_icrc_ids[1][value] = crc32_le_shift(crc32_le(0, &byte, 1), after_id);
 	}
 
-	err = crypto_shash_setkey(roce_crc32, (const u8 *)&seed, sizeof(seed));
-	if (err)
-		crypto_free_shash(roce_crc32);
-	return err;
+	roce_crc32 = crypto_alloc_shash("crc32", 0, 0);
+	if (IS_ERR(roce_crc32))
+		pr_err(KBUILD_MODNAME ": no crc32 algorithm: CONFIG_CRYPTO_CRC32 is needed\n");
+	return PTR_ERR_OR_ZERO(roce_crc32);
 }
 
 void roce_icrc_exit(void)

@@ -120,13 +120,20 @@ static int __init roce_init(void)
 	err = roce_icrc_init();
 	if (err)
 		return err;
+	err = roce_arrival_init();
+	if (err)
+		goto exit_icrc;
 	err = roce_rx_init();
-	if (err) {
-		roce_icrc_exit();
-		return err;
-	}
+	if (err)
+		goto exit_arrival;
 	refnic_transport_register(&roce_transport);
 	return 0;
+
+exit_arrival:
+	roce_arrival_exit();
+exit_icrc:
+	roce_icrc_exit();
+	return err;
 }
 module_init(roce_init);
 
@@ -134,6 +141,8 @@ static void __exit roce_exit(void)
 {
 	refnic_transport_unregister(&roce_transport);
 	roce_rx_exit();
+	roce_tx_exit();
+	roce_arrival_exit();
 	roce_icrc_exit();
 }
 module_exit(roce_exit);

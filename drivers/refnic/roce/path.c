@@ -86,6 +86,18 @@ void roce_path_put(const struct roce_path *path)
 	rdma_put_gid_attr(path->gid);
 }
 
+/* Whether a packet with these headers came from the far end of @path to the near one. */
+bool roce_path_brought(const struct roce_path *path, const struct roce_outer *outer)
+{
+	if (outer->ipv4 != ipv6_addr_v4mapped(&path->daddr))
+		return false;
+	if (outer->ipv4)
+		return outer->ip4.saddr == path->daddr.s6_addr32[3] &&
+		       outer->ip4.daddr == path->saddr.s6_addr32[3];
+	return ipv6_addr_equal(&outer->ip6.saddr, &path->daddr) &&
+	       ipv6_addr_equal(&outer->ip6.daddr, &path->saddr);
+}
+
 static struct dst_entry *roce_route_ipv4(const struct roce_path *path, __be16 sport,
 					 const struct net_device *netdev,
 					 struct dst_cache *cache)

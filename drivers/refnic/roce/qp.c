@@ -35,10 +35,20 @@ int roce_qp_init(struct refnic_qp *base)
 	return dst_cache_init(&qp->route, GFP_KERNEL);
 }
 
+/* Adds the packets that have been queued to the engine's batch. */
+static void roce_qp_take_batch(struct roce_qp *qp)
+{
+	spin_lock_bh(&qp->rx_queue.lock);
+	skb_queue_splice_tail_init(&qp->rx_queue, &qp->rx_batch);
+	qp->rx_waiting = 0;
+	spin_unlock_bh(&qp->rx_queue.lock);
+}
+
 static void roce_qp_purge(struct roce_qp *qp)
 {
-	skb_queue_purge(&qp->rx_queue);
+	roce_qp_take_batch(qp);
 	__skb_queue_purge(&qp->rx_batch);
+	roce_tx_discard(qp);
 }
 
 void roce_qp_free(struct refnic_qp *base)
@@ -47,46 +57,76 @@ void roce_qp_free(struct refnic_qp *base)
 	dst_cache_destroy(&to_roce_qp(base)->route);
 }
 
-static void roce_qp_dispatch(struct roce_qp *qp, struct sk_buff *skb)
+/* Returns why the packet is dropped, or NULL. */
+static const char *roce_qp_dispatch(struct roce_qp *qp, const struct roce_packet *pkt,
+				    const struct roce_arrival *in)
+{
+	if (!roce_qp_receiving(qp))
+		return "the QP is not ready to receive";
+
+	if (!roce_qp_connected(qp))
+		roce_datagram_receive(qp, pkt, in);
+	else if ((pkt->opcode & ROCE_OPCODE_SERVICE) != IB_OPCODE_RC)
+		return "its opcode is not for a reliable connection";
+	else if (pkt->traits & ROCE_RESPONSE)
+		roce_requester_receive(qp, pkt);
+	else
+		roce_responder_receive(qp, pkt);
+	return NULL;
+}
+
+/* Returns how much of the budget it has used. */
+static unsigned int roce_qp_receive_train(struct roce_qp *qp, struct sk_buff *skb)
 {
 	struct ib_device *ibdev = qp->base.ibqp.device;
-	struct roce_packet pkt;
+	struct roce_arrival in;
 
-	if (!roce_qp_receiving(qp))
-		roce_drop(ibdev, "the QP is not ready to receive");
-	else if (!roce_wire_decode(&pkt, roce_skb_bth(skb), roce_skb_cb(skb)->size))
-		roce_drop(ibdev, "it is shorter than its headers");
-	else if (!roce_qp_connected(qp))
-		roce_datagram_receive(qp, &pkt, skb);
-	else if ((pkt.opcode & ROCE_OPCODE_SERVICE) != IB_OPCODE_RC)
-		roce_drop(ibdev, "its opcode is not for a reliable connection");
-	else if (!roce_rx_from_path(skb, &qp->path))
+	roce_arrival_open(&in, skb);
+	if (roce_qp_connected(qp) && !roce_path_brought(&qp->path, &in.outer)) {
 		roce_drop(ibdev, "it is not from the QP's peer");
-	else if (pkt.traits & ROCE_RESPONSE)
-		roce_requester_receive(qp, &pkt);
-	else
-		roce_responder_receive(qp, &pkt);
+		return 1;
+	}
+	while (in.part.offset < in.part.end) {
+		struct roce_packet pkt;
+		const char *why = roce_arrival_next(&in, to_roce_dev(ibdev), &pkt) ?:
+				  roce_qp_dispatch(qp, &pkt, &in);
+
+		if (unlikely(why))
+			roce_drop(ibdev, why);
+	}
+	roce_reader_close(&in.reader);
+	return in.part.index - roce_skb_cb(skb)->index;
 }
 
 static bool roce_qp_receive(struct roce_qp *qp)
 {
-	for (unsigned int budget = ROCE_RX_BUDGET; budget; budget--) {
+	for (unsigned int packets = 0; packets < ROCE_RX_BUDGET;) {
 		struct sk_buff *skb;
 
 		/* A packet that this misses comes with a kick of its own. */
-		if (skb_queue_empty(&qp->rx_batch) && !skb_queue_empty_lockless(&qp->rx_queue)) {
-			spin_lock_bh(&qp->rx_queue.lock);
-			skb_queue_splice_init(&qp->rx_queue, &qp->rx_batch);
-			spin_unlock_bh(&qp->rx_queue.lock);
-		}
+		if (skb_queue_empty(&qp->rx_batch) && !skb_queue_empty_lockless(&qp->rx_queue))
+			roce_qp_take_batch(qp);
 
 		skb = __skb_dequeue(&qp->rx_batch);
 		if (!skb)
 			return false;
-		roce_qp_dispatch(qp, skb);
+		packets += roce_qp_receive_train(qp, skb);
 		consume_skb(skb);
 	}
 	return true;
+}
+
+static bool roce_qp_send(struct roce_qp *qp)
+{
+	bool more;
+
+	if (!roce_qp_receiving(qp))
+		return false;
+	if (!roce_qp_connected(qp))
+		return roce_datagram_send(qp);
+
+	more = roce_responder_send(qp);
+	return roce_requester_send(qp) || more;
 }
 
 /* Receiving comes first, so that an ACK which has arrived beats its timeout. */
@@ -95,13 +135,8 @@ bool roce_qp_progress(struct refnic_qp *base)
 	struct roce_qp *qp = to_roce_qp(base);
 	bool more = roce_qp_receive(qp);
 
-	if (!roce_qp_receiving(qp))
-		return more;
-	if (!roce_qp_connected(qp))
-		return roce_datagram_send(qp) || more;
-
-	more |= roce_responder_send(qp);
-	more |= roce_requester_send(qp);
+	more |= roce_qp_send(qp);
+	roce_tx_flush(qp);
 	return more;
 }
 
@@ -210,6 +245,8 @@ static int roce_qp_modify(struct roce_qp *qp, const struct ib_qp_attr *attr, int
 		return err;
 
 	roce_qp_store(&qp->attr, attr, mask);
+	if (mask & IB_QP_AV)
+		roce_tx_aim(qp, &qp->path, qp->attr.dest_qp_num);
 	if (mask & IB_QP_PATH_MTU)
 		qp->mtu = ib_mtu_enum_to_int(attr->path_mtu);
 	if (mask & IB_QP_RQ_PSN)

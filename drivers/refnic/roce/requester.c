@@ -102,7 +102,7 @@ static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 i
 		.payload_len = min(wqe->length - offset, qp->mtu),
 	};
 
-	return roce_tx_request(qp, &qp->path, &pkt, wqe, offset);
+	return roce_tx_request(qp, &pkt, wqe, offset);
 }
 
 static u32 roce_send_read(struct roce_qp *qp, const struct refnic_send_wqe *wqe, u32 index)

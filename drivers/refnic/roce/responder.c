@@ -384,20 +384,18 @@ static bool roce_send_reply(struct roce_qp *qp, struct roce_reply *reply)
 		.operand = reply->original,
 		.payload_len = min(left, qp->mtu),
 	};
-	enum refnic_fault fault = REFNIC_OK;
+	enum refnic_fault fault;
 	struct roce_tx tx;
 
-	roce_tx_begin(&tx, &pkt);
-	if (tx.payload)
-		fault = refnic_remote_read(&qp->base, &reply->range, reply->offset, tx.payload,
-					   pkt.payload_len);
+	if (!roce_tx_begin(qp, &tx, &pkt))
+		return false;
+	fault = refnic_remote_read(&qp->base, &reply->range, reply->offset, tx.payload,
+				   pkt.payload_len);
 	if (unlikely(fault)) {
-		kfree_skb(tx.skb);
 		roce_reply_refused(qp, reply, pkt.psn, fault);
 		return qp->base.state != IB_QPS_ERR;
 	}
-	if (!roce_tx_send(qp, &qp->path, &tx))
-		return false;
+	roce_tx_commit(qp, &tx);
 
 	reply->offset += pkt.payload_len;
 	reply->pending = reply->offset < reply->range.length;

@@ -2,21 +2,17 @@
 #ifndef REFNIC_ROCE_H
 #define REFNIC_ROCE_H
 
+#include <linux/bvec.h>
 #include <linux/in6.h>
 #include <linux/skbuff.h>
-#include <linux/udp.h>
 #include <net/dst_cache.h>
 
 #include "../core/refnic.h"
 #include "wire.h"
 
-/*
- * Packets for one run of an engine. The kernel runs a requeued BH work item ten
- * times before it serves the network's receive softirq, so a larger send budget
- * would overflow the backlog of a local peer.
- */
-#define ROCE_TX_BUDGET		32
-#define ROCE_RX_BUDGET		64
+/* Packets for one run of an engine. The last train that it receives may add to them. */
+#define ROCE_TX_BUDGET		128
+#define ROCE_RX_BUDGET		128
 /* Packets that may wait behind the batch that an engine has taken. More are dropped. */
 #define ROCE_RX_QUEUE_LIMIT	1024
 
@@ -94,17 +90,41 @@ struct roce_responder {
 	struct roce_reply replies[REFNIC_MAX_READS];
 };
 
-/* The engine owns all of it, except @rx_queue, which has its own lock. */
+/* What the ICRCs of packets with the same outer headers have in common. */
+struct roce_icrc {
+	struct roce_outer masked;
+	u32 size;			/* of the last packet */
+	u32 sum;			/* of @masked for that size, with an ID of 0 */
+};
+
+/* The packets that have been built and not yet given to the IP stack. */
+struct roce_train {
+	const struct roce_path *path;
+	struct roce_outer outer;
+	struct roce_icrc icrc;
+	struct dst_entry *route;
+	u32 stride;			/* the size of its first packet */
+	u32 length;
+	u32 room;			/* 0 once it is closed, and between runs */
+	u16 first_id;			/* IDs run on, in case GRO joins two trains */
+	u8 packets;
+	u8 stalls;			/* tries in a row that the host had no room for */
+	u8 nr_runs;
+	struct bio_vec runs[4];
+};
+
+/* The engine owns all of it, except @rx_queue and @rx_waiting, under the queue's lock. */
 struct roce_qp {
 	struct refnic_qp base;
 	struct sk_buff_head rx_queue;
+	u32 rx_waiting;			/* packets */
 	struct sk_buff_head rx_batch;
 
 	struct ib_qp_attr attr;
 	u32 mtu;
 	struct roce_path path;
 	struct dst_cache route;
-	unsigned int stalls;		/* packets in a row that the host had no room for */
+	struct roce_train train;
 
 	struct roce_requester req;
 	struct roce_responder resp;
@@ -112,14 +132,38 @@ struct roce_qp {
 
 /* A packet that is being built. The caller fills in @payload. */
 struct roce_tx {
-	struct sk_buff *skb;
+	struct roce_bth *bth;
 	void *payload;
+	u32 size;			/* from the base header up to the ICRC */
 };
 
-/* What the receive hook learned, for the engine. */
+/* The part of an arriving train that is for one QP. */
 struct roce_skb_cb {
+	u32 offset;
+	u32 end;
+	u32 stride;
+	u16 index;			/* in the train, of the packet at @offset */
 	u16 vlan_id;			/* ROCE_NO_VLAN if there is none */
-	u16 size;			/* from the base header up to the ICRC */
+};
+
+struct roce_reader {
+	struct skb_seq_state seq;
+	const u8 *block;		/* the bytes from @start to @end */
+	u32 start;
+	u32 end;
+	bool stable;			/* nobody can write to them */
+};
+
+/* A part of a train while its engine reads it. */
+struct roce_arrival {
+	struct roce_skb_cb part;	/* what is left */
+	struct roce_reader reader;
+	struct roce_outer outer;
+	struct roce_icrc icrc;
+	u16 first_id;
+	/* Of the packet that was taken last. */
+	u16 id;
+	u32 size;			/* from the base header up to the ICRC */
 };
 
 #define ROCE_NO_VLAN	0xffff
@@ -127,11 +171,6 @@ struct roce_skb_cb {
 static inline struct roce_skb_cb *roce_skb_cb(struct sk_buff *skb)
 {
 	return (struct roce_skb_cb *)skb->cb;
-}
-
-static inline struct roce_bth *roce_skb_bth(const struct sk_buff *skb)
-{
-	return (struct roce_bth *)(udp_hdr(skb) + 1);
 }
 
 static inline bool roce_skb_ipv4(const struct sk_buff *skb)
@@ -163,10 +202,20 @@ static inline u32 roce_packet_count(const struct roce_qp *qp, u32 length)
 /* Every drop is silent on the wire. Dynamic debug tells why it happened. */
 #define roce_drop(ibdev, why) ibdev_dbg_ratelimited(ibdev, "packet dropped: %s\n", why)
 
+/* arrival.c */
+int roce_arrival_init(void);
+void roce_arrival_exit(void);
+void roce_reader_open(struct roce_reader *reader, struct sk_buff *skb);
+const void *roce_reader_get(struct roce_reader *reader, u32 offset, u32 len, void *spare);
+void roce_reader_close(struct roce_reader *reader);
+void roce_arrival_open(struct roce_arrival *in, struct sk_buff *skb);
+const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
+			      struct roce_packet *pkt);
+
 /* datagram.c */
 bool roce_datagram_send(struct roce_qp *qp);
 void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
-			   struct sk_buff *skb);
+			   const struct roce_arrival *in);
 
 /* gid.c */
 int roce_add_gid(const struct ib_gid_attr *attr, void **context);
@@ -177,7 +226,8 @@ struct roce_dev *roce_gid_find(const struct in6_addr *addr, const struct net_dev
 /* icrc.c */
 int roce_icrc_init(void);
 void roce_icrc_exit(void);
-__le32 roce_icrc(const struct sk_buff *skb, unsigned int size);
+void roce_icrc_begin(struct roce_icrc *icrc, const struct roce_outer *outer);
+__le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, unsigned int size);
 
 /* main.c */
 enum ib_mtu roce_active_mtu(struct ib_device *ibdev);
@@ -187,6 +237,7 @@ int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr);
 int roce_path_get(struct roce_path *path, struct ib_device *ibdev,
 		  const struct refnic_address *address);
 void roce_path_put(const struct roce_path *path);
+bool roce_path_brought(const struct roce_path *path, const struct roce_outer *outer);
 struct dst_entry *roce_path_route(const struct roce_path *path, __be16 sport,
 				  struct dst_cache *cache);
 int roce_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);
@@ -214,13 +265,16 @@ void roce_responder_receive(struct roce_qp *qp, const struct roce_packet *pkt);
 /* rx.c */
 int roce_rx_init(void);
 void roce_rx_exit(void);
-bool roce_rx_from_path(const struct sk_buff *skb, const struct roce_path *path);
 
 /* tx.c */
-void roce_tx_begin(struct roce_tx *tx, const struct roce_packet *pkt);
-bool roce_tx_send(struct roce_qp *qp, const struct roce_path *path, struct roce_tx *tx);
+void roce_tx_aim(struct roce_qp *qp, const struct roce_path *path, u32 peer_qpn);
+bool roce_tx_begin(struct roce_qp *qp, struct roce_tx *tx, const struct roce_packet *pkt);
+void roce_tx_commit(struct roce_qp *qp, const struct roce_tx *tx);
 bool roce_tx_headers(struct roce_qp *qp, const struct roce_packet *pkt);
-bool roce_tx_request(struct roce_qp *qp, const struct roce_path *path,
-		     const struct roce_packet *pkt, struct refnic_send_wqe *wqe, u32 offset);
+bool roce_tx_request(struct roce_qp *qp, const struct roce_packet *pkt,
+		     struct refnic_send_wqe *wqe, u32 offset);
+bool roce_tx_flush(struct roce_qp *qp);
+void roce_tx_discard(struct roce_qp *qp);
+void roce_tx_exit(void);
 
 #endif /* REFNIC_ROCE_H */

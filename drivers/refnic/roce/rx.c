@@ -11,47 +11,24 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
-#include <linux/unaligned.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
 #include <net/xfrm.h>
 
 #include "roce.h"
 
-/* A WRITE with immediate data has the longest headers that come with a payload. */
-#define ROCE_MAX_UDP_LEN (sizeof(struct udphdr) + sizeof(struct roce_bth) + \
-			  sizeof(struct roce_reth) + sizeof(__be32) + SZ_4K + ROCE_ICRC_SIZE)
-
-static void roce_rx_addresses(const struct sk_buff *skb, struct in6_addr *saddr,
-			      struct in6_addr *daddr)
+static void roce_rx_destination(const struct sk_buff *skb, struct in6_addr *daddr)
 {
-	if (roce_skb_ipv4(skb)) {
-		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, saddr);
+	if (roce_skb_ipv4(skb))
 		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, daddr);
-	} else {
-		*saddr = ipv6_hdr(skb)->saddr;
+	else
 		*daddr = ipv6_hdr(skb)->daddr;
-	}
 }
 
-/* Whether the packet came from the far end of @path to the near one. */
-bool roce_rx_from_path(const struct sk_buff *skb, const struct roce_path *path)
+/* Returns why the whole train is no good, or NULL. Its packets are checked by their QP. */
+static const char *roce_rx_check(struct sk_buff *skb, u32 stride)
 {
-	struct in6_addr saddr, daddr;
-
-	roce_rx_addresses(skb, &saddr, &daddr);
-	return ipv6_addr_equal(&saddr, &path->daddr) && ipv6_addr_equal(&daddr, &path->saddr);
-}
-
-/*
- * Returns why the packet is no good, or NULL. The UDP checksum is not looked
- * at: RoCEv2 leaves it zero, and the ICRC covers more.
- */
-static const char *roce_rx_check(struct roce_dev *dev, struct sk_buff *skb)
-{
-	unsigned int udp_len = skb->len - skb_transport_offset(skb);
-	const struct roce_bth *bth;
-	unsigned int size;
+	u32 udp_len = skb->len - skb_transport_offset(skb);
 
 	/* UDP would have checked this, and we come before it. */
 	if (roce_skb_ipv4(skb) ? !xfrm4_policy_check(NULL, XFRM_POLICY_IN, skb) :
@@ -59,75 +36,129 @@ static const char *roce_rx_check(struct roce_dev *dev, struct sk_buff *skb)
 		return "the IPsec policy forbids it";
 	if (roce_skb_ipv4(skb) && ip_hdrlen(skb) != sizeof(struct iphdr))
 		return "it has IP options";
-	if (udp_len < sizeof(struct udphdr) + sizeof(*bth) + ROCE_ICRC_SIZE || udp_len % 4 ||
-	    udp_len > ROCE_MAX_UDP_LEN || udp_len != ntohs(udp_hdr(skb)->len))
+	if (skb_is_gso(skb) && !(skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4))
+		return "it is to be fragmented";
+	if (udp_len != ntohs(udp_hdr(skb)->len) || stride < ROCE_MIN_PACKET ||
+	    stride > ROCE_MAX_PACKET || stride % 4)
 		return "its length is wrong";
-	if (skb_linearize(skb))
-		return "out of memory";
-
-	bth = roce_skb_bth(skb);
-	size = udp_len - sizeof(struct udphdr) - ROCE_ICRC_SIZE;
-	if (roce_icrc(skb, size) != get_unaligned((const __le32 *)((const void *)bth + size)))
-		return "its ICRC is wrong";
-	if (bth->flags & ROCE_BTH_VERSION)
-		return "its header version is unknown";
-	if ((be16_to_cpu(bth->pkey) ^ ROCE_PKEY) & ROCE_PKEY_PARTITION) {
-		atomic_inc(&dev->bad_pkeys);
-		return "it is for another partition";
-	}
-
-	roce_skb_cb(skb)->size = size;
 	return NULL;
 }
 
 /* The engine runs after this softirq, and so takes all of its packets as one batch. */
-static const char *roce_rx_enqueue(struct roce_dev *dev, struct sk_buff *skb, u16 vlan_id)
+static const char *roce_rx_queue(struct refnic_qp *base, struct sk_buff *skb, u32 packets)
 {
-	u32 qpn = be32_to_cpu(roce_skb_bth(skb)->qpn) & ROCE_24_BITS;
-	struct refnic_qp *qp = refnic_qp_find(&dev->base, qpn);
-	struct sk_buff_head *queue;
+	struct roce_qp *qp = to_roce_qp(base);
+	bool room;
 
-	if (!qp)
-		return "no QP has that number";
-	queue = &to_roce_qp(qp)->rx_queue;
-	if (skb_queue_len_lockless(queue) >= ROCE_RX_QUEUE_LIMIT)
+	spin_lock_bh(&qp->rx_queue.lock);
+	room = qp->rx_waiting < ROCE_RX_QUEUE_LIMIT;
+	if (likely(room)) {
+		qp->rx_waiting += packets;
+		__skb_queue_tail(&qp->rx_queue, skb);
+	}
+	spin_unlock_bh(&qp->rx_queue.lock);
+	if (unlikely(!room))
 		return "the QP's queue is full";
 
-	/* The route, and a socket that early demux found, are borrowed under RCU. */
+	refnic_engine_kick(base);
+	return NULL;
+}
+
+/* Gives @part of @skb, which may be NULL, to its QP. */
+static void roce_rx_deliver(struct roce_dev *dev, struct sk_buff *skb,
+			    const struct roce_skb_cb *part, u32 qpn, u32 packets)
+{
+	struct refnic_qp *qp = refnic_qp_find(&dev->base, qpn);
+	const char *why = qp ? "out of memory" : "no QP has that number";
+
+	if (likely(qp && skb)) {
+		*roce_skb_cb(skb) = *part;
+		why = roce_rx_queue(qp, skb, packets);
+	}
+	if (unlikely(why)) {
+		roce_drop(&dev->base.ibdev, why);
+		kfree_skb(skb);
+	}
+}
+
+/* Extends @part over the packets that are for one QP, and returns how many they are. */
+static u32 roce_rx_measure(struct sk_buff *skb, struct roce_skb_cb *part, u32 *qpn)
+{
+	struct roce_reader reader;
+	u32 packets = 0;
+
+	roce_reader_open(&reader, skb);
+	for (part->end = part->offset; part->end < skb->len; packets++) {
+		u32 len = min_t(u32, part->stride, skb->len - part->end);
+		const struct roce_bth *bth = NULL;
+		struct roce_bth spare;
+
+		if (len >= ROCE_MIN_PACKET && len % 4 == 0)
+			bth = roce_reader_get(&reader, part->end, sizeof(*bth), &spare);
+		if (!bth || (packets && (be32_to_cpu(bth->qpn) & ROCE_24_BITS) != *qpn))
+			break;
+		*qpn = be32_to_cpu(bth->qpn) & ROCE_24_BITS;
+		part->end += len;
+	}
+	roce_reader_close(&reader);
+	return packets;
+}
+
+/* GRO knows only UDP flows, so the packets of several QPs can share a train. */
+static void roce_rx_sort(struct roce_dev *dev, struct sk_buff *skb, struct roce_skb_cb *part)
+{
+	u32 packets, qpn;
+
+	while ((packets = roce_rx_measure(skb, part, &qpn))) {
+		if (likely(part->end == skb->len)) {
+			roce_rx_deliver(dev, skb, part, qpn, packets);
+			return;
+		}
+		roce_rx_deliver(dev, skb_clone(skb, GFP_ATOMIC), part, qpn, packets);
+		part->offset = part->end;
+		part->index += packets;
+	}
+	roce_drop(&dev->base.ibdev, "its length is wrong");
+	kfree_skb(skb);
+}
+
+/* The route, and a socket that early demux found, are borrowed under RCU. */
+static void roce_rx_detach(struct sk_buff *skb)
+{
 	skb_orphan(skb);
 	skb_dst_drop(skb);
 	skb_ext_reset(skb);
 	nf_reset_ct(skb);
 	skb->dev = NULL;
-	roce_skb_cb(skb)->vlan_id = vlan_id;
-	skb_queue_tail(queue, skb);
-	refnic_engine_kick(qp);
-	return NULL;
 }
 
 /* @offset is that of the UDP header. */
 static unsigned int roce_rx_udp(struct sk_buff *skb, const struct net_device *ingress,
 				unsigned int offset)
 {
-	struct in6_addr saddr, daddr;
+	struct roce_skb_cb part = { .offset = offset + sizeof(struct udphdr) };
+	struct in6_addr daddr;
 	struct roce_dev *dev;
 	const char *why;
-	u16 vlan_id;
 
-	if (!pskb_may_pull(skb, offset + sizeof(struct udphdr)) ||
+	if (!pskb_may_pull(skb, part.offset) ||
 	    ((const struct udphdr *)(skb->data + offset))->dest != htons(ROCE_V2_UDP_DPORT))
 		return NF_ACCEPT;
 
-	roce_rx_addresses(skb, &saddr, &daddr);
-	dev = roce_gid_find(&daddr, ingress, &vlan_id);
+	roce_rx_destination(skb, &daddr);
+	dev = roce_gid_find(&daddr, ingress, &part.vlan_id);
 	if (!dev)
 		return NF_ACCEPT;
 
 	skb_set_transport_header(skb, offset);
-	why = roce_rx_check(dev, skb) ?: roce_rx_enqueue(dev, skb, vlan_id);
-	if (why) {
+	part.stride = skb_shinfo(skb)->gso_size ?: skb->len - part.offset;
+	why = roce_rx_check(skb, part.stride);
+	if (unlikely(why)) {
 		roce_drop(&dev->base.ibdev, why);
 		kfree_skb(skb);
+	} else {
+		roce_rx_detach(skb);
+		roce_rx_sort(dev, skb, &part);
 	}
 	return NF_STOLEN;
 }

@@ -2,163 +2,307 @@
 /*
  * From a QP to the IP stack.
  *
- * The ICRC covers the IP header, so we write that ourselves. A packet holds a
- * copy of its payload and nothing of its QP: it may sit in a qdisc for ever.
+ * Packets are built one behind the other in pages, and cross the stack as one
+ * UDP GSO train: all of one size, but for a shorter last one. Each has its own
+ * base header and ICRC. That covers the IP header, so we write this ourselves,
+ * and count on segmentation to raise the IPv4 ID by one for each packet.
+ *
+ * A train holds a copy of its payload and nothing of its QP: it may sit in a
+ * qdisc for ever.
  */
 
 #include <linux/unaligned.h>
 #include <net/ip.h>
+#include <net/ip6_checksum.h>
 #include <net/ipv6.h>
+#include <net/udp.h>
 
 #include "roce.h"
 
-#define ROCE_HEADROOM	(LL_MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
-/* Ticks for which a packet is offered again before it counts as lost. */
-#define ROCE_MAX_STALLS	16
+/* Ticks for which a train is offered again before it counts as lost. */
+#define ROCE_MAX_STALLS		16
+#define ROCE_TRAIN_PACKETS	64
+#define ROCE_TRAIN_BYTES	(GSO_LEGACY_MAX_SIZE - LL_MAX_HEADER - sizeof(struct roce_outer))
+/* The CRC instructions want what follows a base header on such a boundary. */
+#define ROCE_CRC_ALIGN		16
 
-/*
- * The host has no room for a packet. Trying again at the next tick is much
- * quicker than a timeout at the requester, but must not go on for ever.
- * Returns true if the packet counts as lost instead.
- */
-static bool roce_tx_stall(struct roce_qp *qp)
+/* Engines run in a softirq, so one at a time builds in a CPU's page. */
+static DEFINE_PER_CPU(struct page_frag, roce_tx_pages);
+
+static bool roce_tx_replace_page(struct page_frag *frag, unsigned int size)
 {
-	if (qp->stalls == ROCE_MAX_STALLS)
-		return true;
-	qp->stalls++;
-	refnic_engine_kick_at(&qp->base, jiffies + 1);
-	return false;
-}
+	const gfp_t gfp = __GFP_COMP | __GFP_NOWARN;
+	struct page *page = alloc_pages(gfp | GFP_NOWAIT, SKB_FRAG_PAGE_ORDER) ?:
+			    alloc_pages(gfp | GFP_ATOMIC, get_order(ROCE_CRC_ALIGN + size));
 
-/*
- * Writes the transport headers. Without memory @tx->payload is NULL. The caller
- * then copies nothing, and roce_tx_send() deals with the rest.
- */
-void roce_tx_begin(struct roce_tx *tx, const struct roce_packet *pkt)
-{
-	unsigned int size = roce_wire_size(pkt);
-
-	tx->payload = NULL;
-	tx->skb = alloc_skb(ROCE_HEADROOM + size + ROCE_ICRC_SIZE, GFP_ATOMIC | __GFP_NOWARN);
-	if (unlikely(!tx->skb))
-		return;
-
-	skb_reserve(tx->skb, ROCE_HEADROOM);
-	tx->payload = roce_wire_encode(pkt, __skb_put(tx->skb, size + ROCE_ICRC_SIZE));
-}
-
-static void roce_tx_push_udp(struct sk_buff *skb, __be16 sport)
-{
-	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
-
-	skb_reset_transport_header(skb);
-	udp->source = sport;
-	udp->dest = htons(ROCE_V2_UDP_DPORT);
-	udp->len = htons(skb->len);
-	udp->check = 0;
-}
-
-static void roce_tx_push_ipv4(struct sk_buff *skb, const struct roce_path *path)
-{
-	struct iphdr *ip = __skb_push(skb, sizeof(*ip));
-
-	skb->protocol = htons(ETH_P_IP);
-	*ip = (struct iphdr) {
-		.version = IPVERSION,
-		.ihl = sizeof(*ip) / 4,
-		.tos = path->traffic_class,
-		.tot_len = htons(skb->len),
-		/* A packet that is never fragmented needs no ID. */
-		.frag_off = htons(IP_DF),
-		.ttl = path->hop_limit,
-		.protocol = IPPROTO_UDP,
-	};
-	ip->saddr = path->saddr.s6_addr32[3];
-	ip->daddr = path->daddr.s6_addr32[3];
-}
-
-static void roce_tx_push_ipv6(struct sk_buff *skb, const struct roce_path *path)
-{
-	struct ipv6hdr *ip = __skb_push(skb, sizeof(*ip));
-
-	skb->protocol = htons(ETH_P_IPV6);
-	ip6_flow_hdr(ip, path->traffic_class, htonl(path->flow_label));
-	ip->payload_len = htons(skb->len - sizeof(*ip));
-	ip->nexthdr = IPPROTO_UDP;
-	ip->hop_limit = path->hop_limit;
-	ip->saddr = path->saddr;
-	ip->daddr = path->daddr;
-}
-
-static void roce_tx_seal(struct sk_buff *skb, const struct roce_path *path, __be16 sport)
-{
-	unsigned int size = skb->len - ROCE_ICRC_SIZE;
-
-	roce_tx_push_udp(skb, sport);
-	if (ipv6_addr_v4mapped(&path->daddr))
-		roce_tx_push_ipv4(skb, path);
-	else
-		roce_tx_push_ipv6(skb, path);
-	skb_reset_network_header(skb);
-	put_unaligned(roce_icrc(skb, size), (__le32 *)(skb_tail_pointer(skb) - ROCE_ICRC_SIZE));
-}
-
-static int roce_tx_output(struct roce_qp *qp, const struct roce_path *path, struct sk_buff *skb)
-{
-	u32 peer_qpn = be32_to_cpu(((const struct roce_bth *)skb->data)->qpn);
-	__be16 sport = htons(rdma_get_udp_sport(path->flow_label, qp->base.ibqp.qp_num, peer_qpn));
-	struct dst_entry *dst;
-	struct net *net;
-
-	guard(rcu)();
-	dst = roce_path_route(path, sport, path == &qp->path ? &qp->route : NULL);
-	if (unlikely(!dst)) {
-		roce_drop(qp->base.ibqp.device, "there is no route to the peer");
-		kfree_skb(skb);
-		return -EHOSTUNREACH;
-	}
-
-	net = dev_net(dst->dev);
-	skb_dst_set(skb, dst);
-	roce_tx_seal(skb, path, sport);
-	return roce_skb_ipv4(skb) ? ip_local_out(net, NULL, skb) : ip6_local_out(net, NULL, skb);
-}
-
-/*
- * Returns true if the packet is sent or lost, which look alike to the protocol.
- * False means that the engine will run again soon, and should offer it anew.
- */
-bool roce_tx_send(struct roce_qp *qp, const struct roce_path *path, struct roce_tx *tx)
-{
-	int err = likely(tx->skb) ? roce_tx_output(qp, path, tx->skb) : -ENOBUFS;
-
-	refnic_assert_engine(&qp->base);
-
-	if (unlikely(err == NET_XMIT_DROP || err == -ENOBUFS))
-		return roce_tx_stall(qp);
-	qp->stalls = 0;
+	if (!page)
+		return false;
+	if (frag->page)
+		put_page(frag->page);
+	*frag = (struct page_frag) { .page = page, .size = page_size(page) };
 	return true;
 }
 
-/* Likewise, for a packet of a connection that has no payload. */
+/* Makes room for a packet of @size bytes that begins a new run. */
+static bool roce_tx_make_room(struct page_frag *frag, unsigned int size)
+{
+	if (frag->page && page_ref_count(frag->page) == 1)
+		frag->offset = 0;
+	if (frag->offset + ROCE_CRC_ALIGN + size > frag->size && !roce_tx_replace_page(frag, size))
+		return false;
+
+	frag->offset = ALIGN(frag->offset + sizeof(struct roce_bth), ROCE_CRC_ALIGN) -
+		       sizeof(struct roce_bth);
+	return true;
+}
+
+static void roce_outer_init(struct roce_outer *outer, const struct roce_path *path, __be16 sport)
+{
+	outer->udp = (struct udphdr) { .source = sport, .dest = htons(ROCE_V2_UDP_DPORT) };
+	outer->ipv4 = ipv6_addr_v4mapped(&path->daddr);
+	if (outer->ipv4) {
+		outer->ip4 = (struct iphdr) {
+			.version = IPVERSION,
+			.ihl = sizeof(outer->ip4) / 4,
+			.tos = path->traffic_class,
+			.frag_off = htons(IP_DF),
+			.ttl = path->hop_limit,
+			.protocol = IPPROTO_UDP,
+		};
+		outer->ip4.saddr = path->saddr.s6_addr32[3];
+		outer->ip4.daddr = path->daddr.s6_addr32[3];
+		return;
+	}
+	ip6_flow_hdr(&outer->ip6, path->traffic_class, htonl(path->flow_label));
+	outer->ip6.nexthdr = IPPROTO_UDP;
+	outer->ip6.hop_limit = path->hop_limit;
+	outer->ip6.saddr = path->saddr;
+	outer->ip6.daddr = path->daddr;
+}
+
+/* The packets that follow, up to the next call, go along @path to QP @peer_qpn. */
+void roce_tx_aim(struct roce_qp *qp, const struct roce_path *path, u32 peer_qpn)
+{
+	struct roce_train *train = &qp->train;
+	u16 sport = rdma_get_udp_sport(path->flow_label, qp->base.ibqp.qp_num, peer_qpn);
+
+	roce_tx_discard(qp);
+	train->path = path;
+	roce_outer_init(&train->outer, path, htons(sport));
+	roce_icrc_begin(&train->icrc, &train->outer);
+}
+
+void roce_tx_discard(struct roce_qp *qp)
+{
+	struct roce_train *train = &qp->train;
+
+	while (train->nr_runs)
+		put_page(train->runs[--train->nr_runs].bv_page);
+	dst_release(train->route);
+	train->route = NULL;
+	train->first_id += train->packets;
+	train->packets = 0;
+	train->length = 0;
+	train->room = 0;
+}
+
+/* Segmentation needs a UDP checksum. A lone packet goes without, as RoCEv2 prefers. */
+static void roce_tx_offload(struct sk_buff *skb, const struct roce_train *train)
+{
+	const struct roce_outer *outer = &train->outer;
+	unsigned int len = ntohs(outer->udp.len);
+
+	udp_hdr(skb)->check = outer->ipv4 ?
+			      ~udp_v4_check(len, outer->ip4.saddr, outer->ip4.daddr, 0) :
+			      ~udp_v6_check(len, &outer->ip6.saddr, &outer->ip6.daddr, 0);
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb->transport_header;
+	skb->csum_offset = offsetof(struct udphdr, check);
+	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+	skb_shinfo(skb)->gso_size = train->stride;
+	skb_shinfo(skb)->gso_segs = train->packets;
+}
+
+/* The train keeps its own references, so it can be offered again. */
+static struct sk_buff *roce_tx_make_skb(struct roce_train *train)
+{
+	struct roce_outer *outer = &train->outer;
+	struct sk_buff *skb = alloc_skb(LL_MAX_HEADER + sizeof(*outer), GFP_ATOMIC | __GFP_NOWARN);
+
+	if (unlikely(!skb))
+		return NULL;
+
+	roce_outer_set_length(outer, train->length);
+	if (outer->ipv4)
+		outer->ip4.id = htons(train->first_id);
+	skb_reserve(skb, LL_MAX_HEADER);
+	__skb_put_data(skb, roce_outer_bytes(outer), roce_outer_size(outer));
+	skb->protocol = outer->ipv4 ? htons(ETH_P_IP) : htons(ETH_P_IPV6);
+	skb_reset_network_header(skb);
+	skb_set_transport_header(skb, skb->len - sizeof(outer->udp));
+
+	for (unsigned int i = 0; i < train->nr_runs && train->runs[i].bv_len; i++) {
+		const struct bio_vec *run = &train->runs[i];
+
+		get_page(run->bv_page);
+		skb_fill_page_desc_noacc(skb, i, run->bv_page, run->bv_offset, run->bv_len);
+	}
+	skb_len_add(skb, train->length);
+	if (train->packets > 1)
+		roce_tx_offload(skb, train);
+	return skb;
+}
+
+static int roce_tx_output(struct roce_qp *qp)
+{
+	struct roce_train *train = &qp->train;
+	struct sk_buff *skb;
+	struct net *net;
+
+	if (unlikely(!train->route)) {
+		roce_drop(qp->base.ibqp.device, "there is no route to the peer");
+		return -EHOSTUNREACH;
+	}
+	skb = roce_tx_make_skb(train);
+	if (unlikely(!skb))
+		return -ENOBUFS;
+
+	guard(rcu)();
+	net = dev_net(train->route->dev);
+	skb_dst_set(skb, dst_clone(train->route));
+	return train->outer.ipv4 ? ip_local_out(net, NULL, skb) : ip6_local_out(net, NULL, skb);
+}
+
+/*
+ * Returns true if the train is sent or lost, which look alike to the protocol.
+ * If the host has no room for it, it waits for the next tick. That is much
+ * quicker than a timeout at the requester, but must not go on for ever.
+ */
+bool roce_tx_flush(struct roce_qp *qp)
+{
+	struct roce_train *train = &qp->train;
+	int err;
+
+	refnic_assert_engine(&qp->base);
+
+	if (train->packets) {
+		err = roce_tx_output(qp);
+		if (likely(err != NET_XMIT_DROP && err != -ENOBUFS)) {
+			train->stalls = 0;
+		} else if (train->stalls < ROCE_MAX_STALLS) {
+			train->stalls++;
+			train->room = 0;
+			refnic_engine_kick_at(&qp->base, jiffies + 1);
+			return false;
+		}
+	}
+	roce_tx_discard(qp);
+	return true;
+}
+
+/* With both offloads turned off on the netdev, each packet travels alone. */
+static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
+{
+	struct roce_train *train = &qp->train;
+	const struct dst_entry *route;
+
+	guard(rcu)();
+	train->route = roce_path_route(train->path, train->outer.udp.source,
+				       train->path == &qp->path ? &qp->route : NULL);
+	train->stride = size;
+	train->room = size;
+	route = train->route;
+	if (route && !dst_xfrm(route) && (route->dev->features & (NETIF_F_GSO | NETIF_F_GSO_UDP_L4)))
+		train->room = min_t(size_t, ROCE_TRAIN_PACKETS * size, ROCE_TRAIN_BYTES);
+}
+
+/* Makes sure that the train's last run can grow by @size bytes. */
+static bool roce_tx_board(struct roce_qp *qp, struct page_frag *frag, unsigned int size)
+{
+	struct roce_train *train = &qp->train;
+	bool fits = frag->offset + size <= frag->size;
+
+	if (size > train->room || size > train->stride ||
+	    (!fits && train->nr_runs == ARRAY_SIZE(train->runs))) {
+		if (!roce_tx_flush(qp))
+			return false;
+		roce_tx_start_train(qp, size);
+	}
+	if (fits && train->nr_runs)
+		return true;
+
+	if (!roce_tx_make_room(frag, size)) {
+		refnic_engine_kick_at(&qp->base, jiffies + 1);
+		return false;
+	}
+	get_page(frag->page);
+	bvec_set_page(&train->runs[train->nr_runs++], frag->page, 0, frag->offset);
+	return true;
+}
+
+/*
+ * Writes the transport headers. The caller fills in @tx->payload and commits, or
+ * just walks away. False means that the engine will run again soon, and should
+ * offer the packet anew.
+ */
+bool roce_tx_begin(struct roce_qp *qp, struct roce_tx *tx, const struct roce_packet *pkt)
+{
+	struct page_frag *frag = this_cpu_ptr(&roce_tx_pages);
+
+	lockdep_assert_in_softirq();
+
+	tx->size = roce_wire_size(pkt);
+	if (!roce_tx_board(qp, frag, tx->size + ROCE_ICRC_SIZE))
+		return false;
+	tx->bth = page_address(frag->page) + frag->offset;
+	tx->payload = roce_wire_encode(pkt, tx->bth);
+	return true;
+}
+
+void roce_tx_commit(struct roce_qp *qp, const struct roce_tx *tx)
+{
+	struct roce_train *train = &qp->train;
+	unsigned int size = tx->size + ROCE_ICRC_SIZE;
+
+	put_unaligned(roce_icrc(&train->icrc, train->first_id + train->packets, tx->bth, tx->size),
+		      (__le32 *)((void *)tx->bth + tx->size));
+	this_cpu_ptr(&roce_tx_pages)->offset += size;
+	train->runs[train->nr_runs - 1].bv_len += size;
+	train->length += size;
+	train->packets++;
+	train->room = size == train->stride ? train->room - size : 0;
+}
+
+/* Both steps, for a packet that has no payload. */
 bool roce_tx_headers(struct roce_qp *qp, const struct roce_packet *pkt)
 {
 	struct roce_tx tx;
 
-	roce_tx_begin(&tx, pkt);
-	return roce_tx_send(qp, &qp->path, &tx);
+	if (!roce_tx_begin(qp, &tx, pkt))
+		return false;
+	roce_tx_commit(qp, &tx);
+	return true;
 }
 
-/* Likewise, for a packet with the bytes of @wqe from @offset on. False also if @wqe failed. */
-bool roce_tx_request(struct roce_qp *qp, const struct roce_path *path,
-		     const struct roce_packet *pkt, struct refnic_send_wqe *wqe, u32 offset)
+/* Both steps, with the bytes of @wqe from @offset on. False also if @wqe failed. */
+bool roce_tx_request(struct roce_qp *qp, const struct roce_packet *pkt,
+		     struct refnic_send_wqe *wqe, u32 offset)
 {
 	struct roce_tx tx;
 
-	roce_tx_begin(&tx, pkt);
-	if (tx.payload && !refnic_sq_read(&qp->base, wqe, offset, tx.payload, pkt->payload_len)) {
-		kfree_skb(tx.skb);
+	if (!roce_tx_begin(qp, &tx, pkt) ||
+	    !refnic_sq_read(&qp->base, wqe, offset, tx.payload, pkt->payload_len))
 		return false;
-	}
-	return roce_tx_send(qp, path, &tx);
+	roce_tx_commit(qp, &tx);
+	return true;
+}
+
+/* No QP is left. */
+void roce_tx_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (per_cpu(roce_tx_pages, cpu).page)
+			put_page(per_cpu(roce_tx_pages, cpu).page);
 }

@@ -8,7 +8,10 @@
 
 #include <linux/bitfield.h>
 #include <linux/bitops.h>
-#include <linux/types.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/sizes.h>
+#include <linux/udp.h>
 #include <rdma/ib_pack.h>
 
 #define ROCE_ICRC_SIZE		4
@@ -17,6 +20,39 @@
 #define ROCE_PKEY		0xffff
 #define ROCE_PKEY_PARTITION	GENMASK(14, 0)
 #define ROCE_OPCODE_SERVICE	GENMASK(7, 5)
+
+/* The IP and UDP headers, which end together for either version. */
+struct roce_outer {
+	union {
+		struct ipv6hdr ip6;
+		struct {
+			u8 unused[sizeof(struct ipv6hdr) - sizeof(struct iphdr)];
+			struct iphdr ip4;
+		};
+	};
+	struct udphdr udp;
+	bool ipv4;
+};
+
+static inline unsigned int roce_outer_size(const struct roce_outer *outer)
+{
+	return (outer->ipv4 ? sizeof(outer->ip4) : sizeof(outer->ip6)) + sizeof(outer->udp);
+}
+
+static inline const void *roce_outer_bytes(const struct roce_outer *outer)
+{
+	return (const void *)outer + (outer->ipv4 ? offsetof(struct roce_outer, ip4) : 0);
+}
+
+/* For @length bytes behind the UDP header. */
+static inline void roce_outer_set_length(struct roce_outer *outer, unsigned int length)
+{
+	outer->udp.len = htons(sizeof(outer->udp) + length);
+	if (outer->ipv4)
+		outer->ip4.tot_len = htons(roce_outer_size(outer) + length);
+	else
+		outer->ip6.payload_len = outer->udp.len;
+}
 
 struct roce_bth {
 	u8 opcode;
@@ -49,6 +85,10 @@ struct roce_atomic_eth {
 	__be64 swap_add;
 	__be64 compare;
 } __packed;
+
+/* From the base header to the end. A WRITE with immediate data has the longest headers. */
+#define ROCE_MIN_PACKET		(sizeof(struct roce_bth) + ROCE_ICRC_SIZE)
+#define ROCE_MAX_PACKET		(ROCE_MIN_PACKET + sizeof(struct roce_reth) + sizeof(__be32) + SZ_4K)
 
 /* The ACK header is one word: a syndrome over the message sequence number. */
 #define ROCE_AETH_SYNDROME	GENMASK(31, 24)

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Taking an arriving skb apart. It is a train of packets behind one pair of IP
+ * and UDP headers, as GSO or GRO made it. A lone packet is a train of one.
+ *
+ * Packets are read where they lie, unless they are in pieces or could change.
+ */
+
+#include <linux/unaligned.h>
+
+#include "roce.h"
+
+/* The CRC instructions want what follows a base header on a boundary of 16. */
+struct roce_spare {
+	u8 unused[16 - sizeof(struct roce_bth)];
+	u8 bytes[ROCE_MAX_PACKET];
+} __aligned(16);
+
+/* For the engine that is running on the CPU. */
+static struct roce_spare __percpu *roce_spares;
+
+void roce_reader_open(struct roce_reader *reader, struct sk_buff *skb)
+{
+	skb_prepare_seq_read(skb, 0, skb->len, &reader->seq);
+	reader->end = 0;
+	reader->stable = !skb_has_shared_frag(skb);
+}
+
+/* Returns @len bytes in one piece, perhaps in @spare, or NULL. @offset must not go back. */
+const void *roce_reader_get(struct roce_reader *reader, u32 offset, u32 len, void *spare)
+{
+	if (offset + len > reader->end && reader->stable) {
+		reader->start = offset;
+		reader->end = offset + skb_seq_read(offset, &reader->block, &reader->seq);
+	}
+	if (likely(offset + len <= reader->end))
+		return reader->block + (offset - reader->start);
+	return skb_copy_bits(reader->seq.root_skb, offset, spare, len) ? NULL : spare;
+}
+
+void roce_reader_close(struct roce_reader *reader)
+{
+	skb_abort_seq_read(&reader->seq);
+}
+
+void roce_arrival_open(struct roce_arrival *in, struct sk_buff *skb)
+{
+	struct roce_outer *outer = &in->outer;
+
+	in->part = *roce_skb_cb(skb);
+	outer->udp = *udp_hdr(skb);
+	outer->ipv4 = roce_skb_ipv4(skb);
+	if (outer->ipv4)
+		outer->ip4 = *ip_hdr(skb);
+	else
+		outer->ip6 = *ipv6_hdr(skb);
+	in->first_id = outer->ipv4 ? ntohs(outer->ip4.id) : 0;
+	roce_icrc_begin(&in->icrc, outer);
+	roce_reader_open(&in->reader, skb);
+}
+
+/* GRO joins packets whose IDs rise and packets whose IDs are equal, and forgets which. */
+static bool roce_arrival_icrc_fits(struct roce_arrival *in, const struct roce_bth *bth, u16 index)
+{
+	__le32 icrc = get_unaligned((const __le32 *)((const void *)bth + in->size));
+
+	in->id = in->first_id + index;
+	if (likely(roce_icrc(&in->icrc, in->id, bth, in->size) == icrc))
+		return true;
+	in->id = in->first_id;
+	return index && in->outer.ipv4 && roce_icrc(&in->icrc, in->id, bth, in->size) == icrc;
+}
+
+/*
+ * Takes the next packet. Returns why it is no good, or NULL. The UDP checksum is
+ * not looked at: RoCEv2 may leave it zero, and the ICRC covers more.
+ */
+const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
+			      struct roce_packet *pkt)
+{
+	struct roce_skb_cb *part = &in->part;
+	u32 len = min_t(u32, part->stride, part->end - part->offset);
+	const struct roce_bth *bth;
+	u16 index = part->index++;
+
+	bth = roce_reader_get(&in->reader, part->offset, len, this_cpu_ptr(roce_spares)->bytes);
+	part->offset += len;
+	in->size = len - ROCE_ICRC_SIZE;
+
+	if (unlikely(!bth))
+		return "its memory cannot be read";
+	if (!roce_arrival_icrc_fits(in, bth, index))
+		return "its ICRC is wrong";
+	if (bth->flags & ROCE_BTH_VERSION)
+		return "its header version is unknown";
+	if ((be16_to_cpu(bth->pkey) ^ ROCE_PKEY) & ROCE_PKEY_PARTITION) {
+		atomic_inc(&dev->bad_pkeys);
+		return "it is for another partition";
+	}
+	return roce_wire_decode(pkt, bth, in->size) ? NULL : "it is shorter than its headers";
+}
+
+int __init roce_arrival_init(void)
+{
+	roce_spares = alloc_percpu(struct roce_spare);
+	return roce_spares ? 0 : -ENOMEM;
+}
+
+void roce_arrival_exit(void)
+{
+	free_percpu(roce_spares);
+}
