@@ -7,9 +7,11 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 # Patterns and paths reach the rig through the environment, unexpanded.
 override T := $(value T)
 override RUN := $(value RUN)
-export T RUN KERNEL JOBS
+override STACK := $(value STACK)
+override JOB := $(value JOB)
+export T RUN STACK JOB KERNEL JOBS
 
-.PHONY: modules demo test lint vm bench clean help
+.PHONY: modules demo test lint vm bench profile clean help
 
 modules:
 	@test -f "$(KDIR)/Makefile" || { \
@@ -17,7 +19,7 @@ modules:
 		exit 1; }
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
 
-demo test lint vm bench:
+demo test lint vm bench profile:
 	@tools/rig/rig $@
 
 clean:
@@ -31,6 +33,7 @@ help:
 	@echo 'make lint     run the linters alone'
 	@echo 'make vm       open a shell in a guest that has the modules'
 	@echo 'make bench    count instructions per I/O, against the in-tree drivers'
+	@echo "make profile  show where one job's instructions go, by function"
 	@echo "make clean    remove this checkout's objects and logs; kernels stay cached"
 	@echo
 	@echo 'KDIR=dir      kernel build tree (default: that of the running kernel)'
@@ -38,5 +41,7 @@ help:
 	@echo 'JOBS=n        test: how many tests run at once (default: 2, or 1 with T)'
 	@echo 'KERNEL=name   test, vm: boot only debug, bench, or stock (Debian 6.12)'
 	@echo 'RUN=script    vm: run this script in the guest instead of a shell'
+	@echo 'STACK=name    profile: pair and link (default: ours/refnic_roce)'
+	@echo "JOB=words     profile: direction, KiB and depth (default: 'read 4 32')"
 	@echo
 	@echo 'See Documentation/testing.rst.'

@@ -1,43 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0
 # rig: icount=1 timeout=3600 loglevel=3
-# shellcheck disable=SC2034 # the arrays are passed by name
 #
-# Instructions per I/O, for initiator, wire and target together, against the
-# in-tree pair on the in-tree driver of the same transport.
+# Instructions per I/O, for initiator, wire and target together, beside every peer.
 
 . tools/bench/lib.sh
 
-rxe=() roce_provider=() roce=() roce_protected=()
-siw=() iwarp_provider=() iwarp=() iwarp_crc=() iwarp_protected=()
+echo "Linux $(uname -r), MTU 1500"
+print_heading 'Thousand instructions per I/O'
+measure iscsi/tcp stock/{rxe,siw} ours/refnic_{roce,iwarp}{,/pi} ours/refnic_iwarp/nocrc \
+	stock/refnic_{roce,iwarp/nocrc} ours/rxe \
+	stock/{rxe,siw}/nogso ours/refnic_{roce,iwarp/nocrc}/nogso
 
-mkdir -p /etc/modprobe.d
-print_heading
-measure rxe ib_iser ib_isert rxe 0
-measure roce_provider ib_iser ib_isert refnic_roce 0
-measure roce siser sisert refnic_roce 0
-measure roce_protected siser sisert refnic_roce 1
-
-# siw never asks for MPA's CRC, so two of them run without it.
-echo 'Without the MPA CRC'
-measure siw ib_iser ib_isert siw 0
-echo 'options refnic_iwarp crc=N' >/etc/modprobe.d/crc.conf
-measure iwarp_provider ib_iser ib_isert refnic_iwarp 0
-measure iwarp siser sisert refnic_iwarp 0
-rm /etc/modprobe.d/crc.conf
-echo 'With it'
-measure iwarp_crc siser sisert refnic_iwarp 0
-measure iwarp_protected siser sisert refnic_iwarp 1
-
-printf '\nAs a share of the in-tree pair on rxe\n'
-print_ratios 'ib_iser + ib_isert on refnic_roce' roce_provider rxe
-print_ratios 'siser + sisert on refnic_roce' roce rxe
-print_ratios 'siser + sisert on refnic_roce, type 1' roce_protected rxe
-
-printf '\nAs a share of the in-tree pair on siw\n'
-print_ratios 'ib_iser + ib_isert on refnic_iwarp' iwarp_provider siw
-print_ratios 'siser + sisert on refnic_iwarp' iwarp siw
-print_ratios 'siser + sisert on refnic_iwarp, CRC' iwarp_crc siw
-print_ratios 'siser + sisert on refnic_iwarp, CRC, type 1' iwarp_protected siw
-
-assert_cheaper 'siser + sisert on refnic_roce' roce rxe
-assert_cheaper 'siser + sisert on refnic_iwarp' iwarp siw
+print_heading 'Ratio (and the most that is aimed at)'
+echo 'Against iSCSI over TCP'
+compare ours/refnic_roce iscsi/tcp 100
+compare ours/refnic_iwarp iscsi/tcp 100
+echo 'Against in-tree iSER'
+compare ours/refnic_roce stock/rxe 100
+compare ours/refnic_iwarp/nocrc stock/siw 100
+echo 'With protection, against in-tree iSER without'
+compare ours/refnic_roce/pi stock/rxe 100 60
+compare ours/refnic_iwarp/pi stock/siw 100 60
+echo "The provider's share"
+compare stock/refnic_roce stock/rxe 80
+compare stock/refnic_iwarp/nocrc stock/siw 80
+echo "The consumer's share"
+compare ours/rxe stock/rxe 100
+echo 'Without segmentation offloads'
+compare ours/refnic_roce/nogso stock/rxe/nogso 90
+compare ours/refnic_iwarp/nocrc/nogso stock/siw/nogso 90
+report_misses

@@ -72,7 +72,7 @@ add_lun() {
 	ln -s "$(backstore_dir "$3")" "$lun/backstore"
 }
 
-# add_portal IQN ADDRESS:PORT
+# [ISER=0] add_portal IQN ADDRESS:PORT
 add_portal() {
 	local portal=$LIO/iscsi/$1/tpgt_1/np/$2
 
@@ -82,7 +82,7 @@ add_portal() {
 	else
 		mkdir "$portal"
 	fi
-	put "$portal/iser" 1
+	((!${ISER:-1})) || put "$portal/iser" 1
 }
 
 # make_target [OPTION=VALUE...] BACKSTORE...: an iSER target with LUNs 0, 1, ...
