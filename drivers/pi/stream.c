@@ -563,3 +563,4 @@ EXPORT_SYMBOL_GPL(rdma_pi_init);
 
 MODULE_DESCRIPTION("T10-PI over scattered memory, for RDMA");
 MODULE_LICENSE("GPL");
+MODULE_SOFTDEP("pre: crct10dif");

@@ -50,9 +50,14 @@ struct refnic_srq {
 
 /* The result of one ib_map_mr_sg() or ib_map_mr_sg_pi(). */
 struct refnic_mapping {
-	struct kvec *vec;		/* data entries, then those of the tuples */
+	union {
+		void **pages;		/* of an IB_MR_TYPE_MEM_REG */
+		struct kvec *vec;	/* data entries, then those of the tuples */
+	};
 	u32 data_count;
 	u32 meta_count;
+	u32 page_shift;
+	u32 page_offset;		/* of the first byte */
 	u64 length;			/* of the data */
 };
 
@@ -69,7 +74,7 @@ struct refnic_mr {
 	u32 index;
 	u32 max_data;
 	u32 max_meta;
-	struct kvec *tables;
+	void *tables;
 	/* A user's MR has these in place of mappings, to find any byte in one step. */
 	struct ib_umem *umem;
 	struct page **pages;
@@ -129,6 +134,12 @@ void refnic_disassociate_ucontext(struct ib_ucontext *ibcontext);
 int refnic_label_attach(struct refnic_qp *qp, struct ib_udata *udata);
 void refnic_label_detach(struct refnic_qp *qp);
 
+/* copy.c */
+enum refnic_fault refnic_sges_read(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
+				   u32 offset, struct refnic_payload to);
+enum refnic_fault refnic_sges_write(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
+				    u32 offset, struct refnic_payload from);
+
 /* cq.c */
 int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct uverbs_attr_bundle *attrs);
@@ -153,12 +164,9 @@ int refnic_keys_init(struct refnic_dev *dev);
 void refnic_keys_destroy(struct refnic_dev *dev);
 int refnic_key_publish(struct refnic_mr *mr);
 void refnic_key_withdraw(struct refnic_mr *mr);
+enum refnic_fault refnic_key_find(struct ib_pd *pd, u32 key, struct refnic_mr **mr);
 enum refnic_fault refnic_key_register(struct ib_pd *pd, const struct refnic_send_wqe *wqe);
 enum refnic_fault refnic_key_invalidate(struct ib_pd *pd, u32 key);
-enum refnic_fault refnic_sges_read(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
-				   u32 offset, void *buf, u32 len);
-enum refnic_fault refnic_sges_write(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
-				    u32 offset, const void *buf, u32 len);
 
 /* mr.c */
 bool refnic_access_valid(int access);

@@ -34,16 +34,17 @@ static void refnic_mr_free(struct refnic_mr *mr)
 
 static int refnic_mr_alloc_tables(struct refnic_mr *mr, u32 max_data, u32 max_meta)
 {
-	u32 entries = max_data + max_meta;
+	size_t entry = mr->ibmr.type == IB_MR_TYPE_MEM_REG ? sizeof(void *) : sizeof(struct kvec);
+	size_t size = (max_data + max_meta) * entry;
 
-	mr->tables = kvmalloc_array(2 * entries, sizeof(*mr->tables), GFP_KERNEL);
+	mr->tables = kvmalloc_array(2, size, GFP_KERNEL);
 	if (!mr->tables)
 		return -ENOMEM;
 
 	mr->max_data = max_data;
 	mr->max_meta = max_meta;
 	mr->active.vec = mr->tables;
-	mr->staged.vec = mr->tables + entries;
+	mr->staged.vec = mr->tables + size;
 	return 0;
 }
 
@@ -200,10 +201,7 @@ static int refnic_mr_add_page(struct ib_mr *ibmr, u64 addr)
 	if (map->data_count == mr->max_data)
 		return -ENOMEM;
 
-	map->vec[map->data_count++] = (struct kvec) {
-		.iov_base = ib_virt_dma_to_ptr(addr),
-		.iov_len = ibmr->page_size,
-	};
+	map->pages[map->data_count++] = ib_virt_dma_to_ptr(addr);
 	return 0;
 }
 
@@ -214,7 +212,6 @@ static int refnic_mr_map_pages(struct refnic_mr *mr, struct scatterlist *sgl, in
 	struct refnic_mapping *map = &mr->staged;
 	struct ib_mr *ibmr = &mr->ibmr;
 	int mapped;
-	u32 skip;
 
 	if (ibmr->page_size < REFNIC_MIN_PAGE_SIZE || !is_power_of_2(ibmr->page_size))
 		return -EINVAL;
@@ -223,9 +220,8 @@ static int refnic_mr_map_pages(struct refnic_mr *mr, struct scatterlist *sgl, in
 	if (mapped < 0 || !map->data_count)
 		return mapped;
 
-	skip = ibmr->iova & (ibmr->page_size - 1);
-	map->vec[0].iov_base += skip;
-	map->vec[0].iov_len -= skip;
+	map->page_shift = ilog2(ibmr->page_size);
+	map->page_offset = ibmr->iova & (ibmr->page_size - 1);
 	map->length = ibmr->length;
 	return mapped;
 }

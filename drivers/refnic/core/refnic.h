@@ -205,6 +205,19 @@ struct refnic_qp {
 	struct refnic_recv recv;
 };
 
+/* The transport's side of a copy: @len bytes, with @gap others behind every @piece of them. */
+struct refnic_payload {
+	void *at;
+	u32 len;
+	u32 piece;
+	u32 gap;
+};
+
+static inline struct refnic_payload refnic_flat(const void *at, u32 len)
+{
+	return (struct refnic_payload) { .at = (void *)at, .len = len, .piece = len };
+}
+
 /* Why memory could not be reached. Each transport has its own codes for these. */
 enum refnic_fault {
 	REFNIC_OK,
@@ -311,25 +324,26 @@ void refnic_sq_retire(struct refnic_qp *qp);
 void refnic_sq_fail(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
 		    enum ib_wc_status status, const char *why);
 bool refnic_sq_read(struct refnic_qp *qp, struct refnic_send_wqe *wqe, u32 offset,
-		    void *buf, u32 len);
+		    struct refnic_payload to);
 bool refnic_sq_write(struct refnic_qp *qp, struct refnic_send_wqe *wqe, u32 offset,
-		     const void *buf, u32 len);
+		     struct refnic_payload from);
 
 /* rq.c */
 bool refnic_rq_claim(struct refnic_qp *qp);
-enum refnic_fault refnic_rq_write(struct refnic_qp *qp, u32 offset, const void *buf,
-				  u32 len);
+enum refnic_fault refnic_rq_write(struct refnic_qp *qp, u32 offset, struct refnic_payload from);
 void refnic_rq_complete(struct refnic_qp *qp, struct ib_wc *wc, bool solicited);
 
-/* key.c: access for a peer. The whole of @range must lie within its key. */
+/* copy.c: access for a peer. The whole of @range must lie within its key. */
 enum refnic_fault refnic_remote_check(struct refnic_qp *qp, const struct ib_sge *range,
 				      int access);
 enum refnic_fault refnic_remote_read(struct refnic_qp *qp, const struct ib_sge *range,
-				     u32 offset, void *buf, u32 len);
+				     u32 offset, struct refnic_payload to);
 enum refnic_fault refnic_remote_write(struct refnic_qp *qp, const struct ib_sge *range,
-				      u32 offset, const void *buf, u32 len);
+				      u32 offset, struct refnic_payload from);
 enum refnic_fault refnic_remote_atomic(struct refnic_qp *qp, u32 key, u64 addr,
 				       const u64 *compare, u64 operand, u64 *original);
+
+/* key.c */
 enum refnic_fault refnic_remote_invalidate(struct refnic_qp *qp, u32 key);
 const char *refnic_fault_text(enum refnic_fault fault);
 

@@ -121,15 +121,15 @@ bool refnic_rq_claim(struct refnic_qp *qp)
 }
 EXPORT_SYMBOL_NS_GPL(refnic_rq_claim, REFNIC_INTERNAL);
 
-enum refnic_fault refnic_rq_write(struct refnic_qp *qp, u32 offset, const void *buf, u32 len)
+enum refnic_fault refnic_rq_write(struct refnic_qp *qp, u32 offset, struct refnic_payload from)
 {
 	struct ib_pd *pd = qp->ibqp.srq ? qp->ibqp.srq->pd : qp->ibqp.pd;
 
 	refnic_assert_engine(qp);
 
-	if ((u64)offset + len > REFNIC_MAX_MESSAGE)
+	if ((u64)offset + from.len > REFNIC_MAX_MESSAGE)
 		return REFNIC_FAULT_LENGTH;
-	return refnic_sges_write(pd, qp->recv.sge, qp->recv.num_sge, offset, buf, len);
+	return refnic_sges_write(pd, qp->recv.sge, qp->recv.num_sge, offset, from);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_rq_write, REFNIC_INTERNAL);
 

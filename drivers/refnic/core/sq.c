@@ -257,23 +257,24 @@ static bool refnic_sq_moved(struct refnic_qp *qp, struct refnic_send_wqe *wqe,
 
 /* Copies out a part of the request's payload. If that fails, so has the request. */
 bool refnic_sq_read(struct refnic_qp *qp, struct refnic_send_wqe *wqe, u32 offset,
-		    void *buf, u32 len)
+		    struct refnic_payload to)
 {
+	/* Inline data is no longer than the smallest packet, so it is wanted in one piece. */
 	if (wqe->flags & IB_SEND_INLINE) {
-		memcpy(buf, wqe->inline_data + offset, len);
+		memcpy(to.at, wqe->inline_data + offset, to.len);
 		return true;
 	}
 	return refnic_sq_moved(qp, wqe, refnic_sges_read(qp->ibqp.pd, wqe->sge, wqe->num_sge,
-							 offset, buf, len));
+							 offset, to));
 }
 EXPORT_SYMBOL_NS_GPL(refnic_sq_read, REFNIC_INTERNAL);
 
 /* Stores a part of the result of a READ or an atomic, likewise. */
 bool refnic_sq_write(struct refnic_qp *qp, struct refnic_send_wqe *wqe, u32 offset,
-		     const void *buf, u32 len)
+		     struct refnic_payload from)
 {
 	return refnic_sq_moved(qp, wqe, refnic_sges_write(qp->ibqp.pd, wqe->sge, wqe->num_sge,
-							  offset, buf, len));
+							  offset, from));
 }
 EXPORT_SYMBOL_NS_GPL(refnic_sq_write, REFNIC_INTERNAL);
 

@@ -192,6 +192,8 @@ void *iwarp_conn_note(struct iwarp_conn *conn, u32 len);
 int iwarp_conn_flush(struct iwarp_conn *conn);
 
 /* fpdu.c */
+int iwarp_fpdu_init(void);
+void iwarp_fpdu_exit(void);
 u32 iwarp_fpdu_seal(const struct iwarp_stream *stream, void *fpdu, u32 ulpdu_length);
 void iwarp_fpdu_note(struct iwarp_qp *qp, const void *ulpdu, u32 length);
 bool iwarp_fpdu_receive(struct iwarp_qp *qp);

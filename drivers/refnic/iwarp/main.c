@@ -149,10 +149,16 @@ static int iwarp_newlink(const char *name, struct net_device *netdev)
 
 static int __init iwarp_init(void)
 {
+	int err = iwarp_fpdu_init();
+
+	if (err)
+		return err;
 	/* Per CPU and of normal priority, so one worker runs an engine and then its consumer. */
 	iwarp_wq = alloc_workqueue("refnic_iwarp", WQ_MEM_RECLAIM, 0);
-	if (!iwarp_wq)
+	if (!iwarp_wq) {
+		iwarp_fpdu_exit();
 		return -ENOMEM;
+	}
 	refnic_transport_register(&iwarp_transport);
 	return 0;
 }
@@ -163,6 +169,7 @@ static void __exit iwarp_exit(void)
 	refnic_transport_unregister(&iwarp_transport);
 	iwarp_lobby_exit();
 	destroy_workqueue(iwarp_wq);
+	iwarp_fpdu_exit();
 }
 module_exit(iwarp_exit);
 
@@ -170,3 +177,4 @@ MODULE_DESCRIPTION("Reference RDMA NIC: iWARP");
 MODULE_LICENSE("GPL");
 MODULE_ALIAS_RDMA_LINK("refnic_iwarp");
 MODULE_IMPORT_NS(REFNIC_INTERNAL);
+MODULE_SOFTDEP("pre: crc32c");

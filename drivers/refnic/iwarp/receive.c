@@ -21,7 +21,8 @@ static void iwarp_receive_write(struct iwarp_qp *qp, const struct iwarp_segment 
 	enum refnic_fault fault = REFNIC_FAULT_ACCESS;
 
 	if (!range.length || (qp->access & IB_ACCESS_REMOTE_WRITE))
-		fault = refnic_remote_write(&qp->base, &range, 0, seg->tagged + 1, range.length);
+		fault = refnic_remote_write(&qp->base, &range, 0,
+					    refnic_flat(seg->tagged + 1, range.length));
 	if (fault)
 		iwarp_terminate_tagged(qp, seg, fault);
 }
@@ -69,8 +70,8 @@ static void iwarp_receive_response(struct iwarp_qp *qp, const struct iwarp_segme
 	if (!iwarp_response_fits(qp, seg, &sink))
 		return;
 
-	fault = refnic_remote_write(&qp->base, &sink, stream->rx_read_offset, seg->tagged + 1,
-				    length);
+	fault = refnic_remote_write(&qp->base, &sink, stream->rx_read_offset,
+				    refnic_flat(seg->tagged + 1, length));
 	if (fault) {
 		iwarp_refuse_sink(qp, seg, wqe, fault);
 		return;
@@ -167,7 +168,8 @@ static void iwarp_receive_send(struct iwarp_qp *qp, const struct iwarp_segment *
 		return;
 	}
 
-	fault = refnic_rq_write(&qp->base, stream->rx_send_offset, seg->untagged + 1, length);
+	fault = refnic_rq_write(&qp->base, stream->rx_send_offset,
+				refnic_flat(seg->untagged + 1, length));
 	stream->rx_send_offset += length;
 	if (fault == REFNIC_FAULT_LENGTH)
 		iwarp_refuse_send(qp, seg, IB_WC_LOC_LEN_ERR, DDP_E_TOO_LONG, fault);

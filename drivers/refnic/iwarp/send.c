@@ -85,7 +85,8 @@ static void iwarp_frame_response(struct iwarp_qp *qp)
 
 	*header = iwarp_tagged(RDMAP_READ_RESPONSE, be32_to_cpu(read->sink_stag),
 			       be64_to_cpu(read->sink_offset) + stream->tx_offset);
-	fault = refnic_remote_read(&qp->base, &source, stream->tx_offset, header + 1, payload);
+	fault = refnic_remote_read(&qp->base, &source, stream->tx_offset,
+				   refnic_flat(header + 1, payload));
 	if (fault) {
 		iwarp_terminate_read(qp, read, fault);
 		return;
@@ -116,8 +117,8 @@ static bool iwarp_frame_payload(struct iwarp_qp *qp, struct refnic_send_wqe *wqe
 {
 	u32 payload = iwarp_next_payload(qp, header, wqe->length);
 
-	if (refnic_sq_read(&qp->base, wqe, qp->stream.tx_offset, iwarp_next_ulpdu(qp) + header,
-			   payload))
+	if (refnic_sq_read(&qp->base, wqe, qp->stream.tx_offset,
+			   refnic_flat(iwarp_next_ulpdu(qp) + header, payload)))
 		return iwarp_commit(qp, header, payload, wqe->length);
 
 	/* The QP fails once the READs before this are answered. Responses go on till then. */

@@ -71,8 +71,34 @@ static bool roce_arrival_icrc_fits(struct roce_arrival *in, const struct roce_bt
 	return index && in->outer.ipv4 && roce_icrc(&in->icrc, in->id, bth, in->size) == icrc;
 }
 
+static bool roce_bth_equal(const struct roce_bth *a, const struct roce_bth *b)
+{
+	return a->opcode == b->opcode && a->flags == b->flags && a->pkey == b->pkey &&
+	       a->qpn == b->qpn && a->psn == b->psn;
+}
+
+/* Adds to @pkt the good packets that follow it in memory and in sequence. */
+static void roce_arrival_take_burst(struct roce_arrival *in, const struct roce_bth *first,
+				    struct roce_packet *pkt)
+{
+	struct roce_skb_cb *part = &in->part;
+	u32 end = min(part->end, in->reader.end);
+
+	while (part->offset + part->stride <= end) {
+		const struct roce_bth want = roce_wire_follower(first, pkt->followers + 1);
+		const struct roce_bth *bth = (const void *)first +
+					     (pkt->followers + 1) * part->stride;
+
+		if (!roce_bth_equal(bth, &want) || !roce_arrival_icrc_fits(in, bth, part->index))
+			return;
+		pkt->followers++;
+		part->index++;
+		part->offset += part->stride;
+	}
+}
+
 /*
- * Takes the next packet. Returns why it is no good, or NULL. The UDP checksum is
+ * Takes the next packet or burst. Returns why it is no good, or NULL. The UDP checksum is
  * not looked at: RoCEv2 may leave it zero, and the ICRC covers more.
  */
 const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
@@ -97,7 +123,11 @@ const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
 		atomic_inc(&dev->bad_pkeys);
 		return "it is for another partition";
 	}
-	return roce_wire_decode(pkt, bth, in->size) ? NULL : "it is shorter than its headers";
+	if (!roce_wire_decode(pkt, bth, in->size))
+		return "it is shorter than its headers";
+	if (roce_wire_leads_burst(pkt, in->size))
+		roce_arrival_take_burst(in, bth, pkt);
+	return NULL;
 }
 
 int __init roce_arrival_init(void)

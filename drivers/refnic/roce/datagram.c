@@ -15,7 +15,7 @@ static u32 roce_own_qkey(const struct roce_qp *qp)
 }
 
 /* Like roce_tx_request(). A datagram whose source address has gone is lost. */
-static bool roce_datagram_transmit(struct roce_qp *qp, const struct roce_packet *pkt,
+static bool roce_datagram_transmit(struct roce_qp *qp, struct roce_packet *pkt,
 				   struct refnic_send_wqe *wqe)
 {
 	struct ib_device *ibdev = qp->base.ibqp.device;
@@ -87,8 +87,8 @@ static enum refnic_fault roce_datagram_place(struct roce_qp *qp, const struct ro
 		memcpy(&header.ibgrh, &own.ip6, sizeof(header.ibgrh));
 	}
 
-	return refnic_rq_write(&qp->base, sizeof(header), pkt->payload, pkt->payload_len) ?:
-	       refnic_rq_write(&qp->base, 0, &header, sizeof(header));
+	return refnic_rq_write(&qp->base, sizeof(header), roce_payload(pkt)) ?:
+	       refnic_rq_write(&qp->base, 0, refnic_flat(&header, sizeof(header)));
 }
 
 static const char *roce_datagram_admit(struct roce_qp *qp, const struct roce_packet *pkt)

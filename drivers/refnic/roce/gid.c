@@ -13,16 +13,6 @@
 
 #include "roce.h"
 
-struct roce_gid {
-	struct hlist_node node;
-	struct in6_addr addr;
-	/* ib_core holds the netdev until a grace period after roce_del_gid(). */
-	const struct net_device *netdev;
-	struct roce_dev *dev;
-	u16 vlan_id;
-	struct rcu_head rcu;
-};
-
 static DEFINE_HASHTABLE(roce_gids, 8);
 static DEFINE_SPINLOCK(roce_gids_lock);	/* for writers; readers use RCU */
 
@@ -43,6 +33,11 @@ int roce_add_gid(const struct ib_gid_attr *attr, void **context)
 	gid = kzalloc(sizeof(*gid), GFP_KERNEL);
 	if (!gid)
 		return -ENOMEM;
+	err = dst_cache_init(&gid->way_in, GFP_KERNEL);
+	if (err) {
+		kfree(gid);
+		return err;
+	}
 
 	memcpy(&gid->addr, &attr->gid, sizeof(gid->addr));
 	gid->netdev = rcu_dereference_protected(attr->ndev, true);
@@ -57,6 +52,14 @@ int roce_add_gid(const struct ib_gid_attr *attr, void **context)
 	return 0;
 }
 
+static void roce_gid_free(struct rcu_head *rcu)
+{
+	struct roce_gid *gid = container_of(rcu, struct roce_gid, rcu);
+
+	dst_cache_destroy(&gid->way_in);
+	kfree(gid);
+}
+
 int roce_del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct roce_gid *gid = *context;
@@ -64,7 +67,7 @@ int roce_del_gid(const struct ib_gid_attr *attr, void **context)
 	spin_lock(&roce_gids_lock);
 	hlist_del_rcu(&gid->node);
 	spin_unlock(&roce_gids_lock);
-	kfree_rcu(gid, rcu);
+	call_rcu(&gid->rcu, roce_gid_free);
 	return 0;
 }
 
@@ -78,17 +81,13 @@ static bool roce_gid_hears(const struct roce_gid *gid, const struct net_device *
 	       ((ingress->flags & IFF_LOOPBACK) && net_eq(dev_net(gid->netdev), dev_net(ingress)));
 }
 
-/* Under RCU, for as long as the device is used. */
-struct roce_dev *roce_gid_find(const struct in6_addr *addr, const struct net_device *ingress,
-			       u16 *vlan_id)
+/* Under RCU, for as long as the GID or its device is used. */
+struct roce_gid *roce_gid_find(const struct in6_addr *addr, const struct net_device *ingress)
 {
-	const struct roce_gid *gid;
+	struct roce_gid *gid;
 
-	hlist_for_each_entry_rcu(gid, roce_gid_bucket(addr), node) {
-		if (ipv6_addr_equal(&gid->addr, addr) && roce_gid_hears(gid, ingress)) {
-			*vlan_id = gid->vlan_id;
-			return gid->dev;
-		}
-	}
+	hlist_for_each_entry_rcu(gid, roce_gid_bucket(addr), node)
+		if (ipv6_addr_equal(&gid->addr, addr) && roce_gid_hears(gid, ingress))
+			return gid;
 	return NULL;
 }

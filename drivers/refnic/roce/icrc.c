@@ -7,14 +7,13 @@
  * A CRC is linear, so those headers are summed once, and a table adds each ID.
  */
 
-#include <crypto/hash.h>
 #include <linux/crc32.h>
 #include <linux/ip.h>
 #include <net/ipv6.h>
 
+#include "../crc.h"
 #include "roce.h"
 
-/* The CPU's CRC-32 instructions are reachable only through the crypto API. */
 static struct crypto_shash *roce_crc32;
 static u32 roce_icrc_seed __ro_after_init;
 /* What each byte of an ID has added to the sum by the end of the UDP header. */
@@ -47,18 +46,6 @@ static void roce_icrc_sum_outer(struct roce_icrc *icrc, unsigned int size)
 	icrc->sum = crc32_le(roce_icrc_seed, roce_outer_bytes(masked), roce_outer_size(masked));
 }
 
-static u32 roce_crc32_long(u32 crc, const void *data, unsigned int len)
-{
-	SHASH_DESC_ON_STACK(desc, roce_crc32);
-	u32 *state = shash_desc_ctx(desc);
-
-	desc->tfm = roce_crc32;
-	*state = crc;
-	/* It cannot fail for a checksum. */
-	crypto_shash_update(desc, data, len);
-	return *state;
-}
-
 /* Of a packet with @size bytes from its base header up to the ICRC. IPv6 has no @id. */
 __le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, unsigned int size)
 {
@@ -73,7 +60,7 @@ __le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, uns
 
 	masked.qpn |= cpu_to_be32((u32)~ROCE_24_BITS);
 	crc = crc32_le(crc, (const u8 *)&masked, sizeof(masked));
-	return cpu_to_le32(~roce_crc32_long(crc, bth + 1, size - sizeof(*bth)));
+	return cpu_to_le32(~refnic_crc(roce_crc32, crc, bth + 1, size - sizeof(*bth)));
 }
 
 int __init roce_icrc_init(void)
@@ -91,9 +78,7 @@ int __init roce_icrc_init(void)
 		roce_icrc_ids[1][value] = crc32_le_shift(crc32_le(0, &byte, 1), after_id);
 	}
 
-	roce_crc32 = crypto_alloc_shash("crc32", 0, 0);
-	if (IS_ERR(roce_crc32))
-		pr_err(KBUILD_MODNAME ": no crc32 algorithm: CONFIG_CRYPTO_CRC32 is needed\n");
+	roce_crc32 = refnic_crc_open("crc32");
 	return PTR_ERR_OR_ZERO(roce_crc32);
 }
 

@@ -141,6 +141,8 @@ static void __exit roce_exit(void)
 {
 	refnic_transport_unregister(&roce_transport);
 	roce_rx_exit();
+	/* For the GIDs. */
+	rcu_barrier();
 	roce_tx_exit();
 	roce_arrival_exit();
 	roce_icrc_exit();

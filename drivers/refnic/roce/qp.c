@@ -58,7 +58,7 @@ void roce_qp_free(struct refnic_qp *base)
 }
 
 /* Returns why the packet is dropped, or NULL. */
-static const char *roce_qp_dispatch(struct roce_qp *qp, const struct roce_packet *pkt,
+static const char *roce_qp_dispatch(struct roce_qp *qp, struct roce_packet *pkt,
 				    const struct roce_arrival *in)
 {
 	if (!roce_qp_receiving(qp))

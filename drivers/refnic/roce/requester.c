@@ -83,7 +83,18 @@ static u8 roce_data_opcode(enum ib_wr_opcode opcode, bool first, bool last)
 	return step + (write ? IB_OPCODE_RC_RDMA_WRITE_FIRST : IB_OPCODE_RC_SEND_FIRST);
 }
 
-/* Each of these sends the packet for req.next, and returns the PSNs that it covers, or 0. */
+/* How many packets behind number @index are like it, and fit the window. */
+static u32 roce_data_followers(const struct roce_qp *qp, const struct refnic_send_wqe *wqe,
+			       u32 index)
+{
+	u32 asks_for_ack = min(round_up(index + 1, ROCE_ACK_INTERVAL), wqe->seq_count) - 1;
+
+	if (!index || index == asks_for_ack)
+		return 0;
+	return min(asks_for_ack - index, ROCE_WINDOW - (qp->req.next - qp->req.acked)) - 1;
+}
+
+/* Each of these sends from req.next on, and returns the PSNs that it has covered, or 0. */
 static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 index)
 {
 	bool last = index + 1 == wqe->seq_count;
@@ -95,6 +106,7 @@ static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 i
 		.ack_request = last || (index + 1) % ROCE_ACK_INTERVAL == 0,
 		.qpn = qp->attr.dest_qp_num,
 		.psn = qp->req.next,
+		.followers = roce_data_followers(qp, wqe, index),
 		.addr = wqe->remote.addr,
 		.key = wqe->opcode == IB_WR_SEND_WITH_INV ? wqe->invalidate_key : wqe->remote.key,
 		.length = wqe->length,
@@ -102,7 +114,7 @@ static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 i
 		.payload_len = min(wqe->length - offset, qp->mtu),
 	};
 
-	return roce_tx_request(qp, &pkt, wqe, offset);
+	return roce_tx_request(qp, &pkt, wqe, offset) ? 1 + pkt.followers : 0;
 }
 
 static u32 roce_send_read(struct roce_qp *qp, const struct refnic_send_wqe *wqe, u32 index)
@@ -157,27 +169,28 @@ static u32 roce_send_read_or_atomic(struct roce_qp *qp, struct refnic_send_wqe *
 	return psns;
 }
 
-static bool roce_send_next(struct roce_qp *qp)
+/* Returns the packets that it has sent. */
+static u32 roce_send_next(struct roce_qp *qp)
 {
 	struct roce_requester *req = &qp->req;
 	struct refnic_send_wqe *wqe = refnic_sq_fetch(&qp->base);
 	u32 index, psns;
 
 	if (!wqe)
-		return false;
+		return 0;
 	if (!wqe->seq_count) {
 		wqe->first_seq = req->assigned;
 		wqe->seq_count = roce_packet_count(qp, wqe->length);
 		req->assigned += wqe->seq_count;
 	}
 	if (req->next - req->acked >= ROCE_WINDOW)
-		return false;
+		return 0;
 
 	index = req->next - wqe->first_seq;
 	psns = refnic_wqe_reads(wqe) ? roce_send_read_or_atomic(qp, wqe, index) :
 				       roce_send_data(qp, wqe, index);
 	if (!psns)
-		return false;
+		return 0;
 
 	if (req->acked == req->high)
 		roce_restart_ack_timer(qp);
@@ -186,7 +199,7 @@ static bool roce_send_next(struct roce_qp *qp)
 		req->high = req->next;
 	if (index + psns == wqe->seq_count)
 		refnic_sq_advance(&qp->base);
-	return true;
+	return refnic_wqe_reads(wqe) ? 1 : psns;
 }
 
 static bool roce_deadline_runs(const struct roce_qp *qp)
@@ -207,18 +220,18 @@ static void roce_deadline_passed(struct roce_qp *qp)
 
 bool roce_requester_send(struct roce_qp *qp)
 {
-	unsigned int budget = ROCE_TX_BUDGET;
+	u32 packets = 0, sent;
 
 	if (!refnic_sq_running(&qp->base))
 		return false;
 
 	if (roce_deadline_runs(qp) && time_after_eq(jiffies, qp->req.deadline))
 		roce_deadline_passed(qp);
-	while (budget && !qp->req.rnr_wait && roce_send_next(qp))
-		budget--;
+	while (packets < ROCE_TX_BUDGET && !qp->req.rnr_wait && (sent = roce_send_next(qp)))
+		packets += sent;
 	if (roce_deadline_runs(qp))
 		refnic_engine_kick_at(&qp->base, qp->req.deadline);
-	return !budget;
+	return packets >= ROCE_TX_BUDGET;
 }
 
 /* Every PSN before @psn has its answer. They all lie in the oldest request, @wqe. */
@@ -326,7 +339,7 @@ static void roce_receive_ack(struct roce_qp *qp, const struct roce_packet *pkt, 
 static bool roce_read_response_fits(const struct roce_qp *qp, const struct refnic_send_wqe *wqe,
 				    const struct roce_packet *pkt, u32 index)
 {
-	bool last = index + 1 == roce_read_part_end(wqe, index);
+	bool last = index + pkt->followers + 1 >= roce_read_part_end(wqe, index);
 
 	return wqe->opcode == IB_WR_RDMA_READ &&
 	       (index % ROCE_READ_PART || (pkt->traits & ROCE_FIRST)) &&
@@ -366,20 +379,20 @@ static void roce_receive_result(struct roce_qp *qp, const struct roce_packet *pk
 		return;
 	}
 	if (!refnic_sq_write(&qp->base, wqe, index * qp->mtu,
-			     atomic ? &pkt->operand : pkt->payload,
-			     atomic ? sizeof(pkt->operand) : pkt->payload_len))
+			     atomic ? refnic_flat(&pkt->operand, sizeof(pkt->operand)) :
+				      roce_payload(pkt)))
 		return;
 
 	/* After a rewind, only what has been asked for again is counted. */
 	if ((atomic || (pkt->traits & ROCE_LAST)) && roce_psn_before(psn, qp->req.next))
 		qp->req.reads--;
-	roce_advance(qp, wqe, psn + 1);
+	roce_advance(qp, wqe, psn + pkt->followers + 1);
 }
 
-void roce_requester_receive(struct roce_qp *qp, const struct roce_packet *pkt)
+void roce_requester_receive(struct roce_qp *qp, struct roce_packet *pkt)
 {
 	const struct roce_requester *req = &qp->req;
-	u32 psn = roce_psn_unwrap(pkt->psn, req->acked);
+	u32 psn = roce_burst_trim(pkt, req->acked);
 
 	if (!refnic_sq_running(&qp->base) || psn - req->acked >= req->high - req->acked)
 		roce_drop(qp->base.ibqp.device, "no request waits for this response");

@@ -90,7 +90,7 @@ static bool roce_execute_send(struct roce_qp *qp, const struct roce_packet *pkt)
 	if (!roce_claim_receive(qp))
 		return false;
 
-	fault = refnic_rq_write(&qp->base, qp->resp.offset, pkt->payload, pkt->payload_len);
+	fault = refnic_rq_write(&qp->base, qp->resp.offset, roce_payload(pkt));
 	if (fault == REFNIC_FAULT_LENGTH)
 		return roce_refuse(qp, ROCE_NAK_INVALID, IB_WC_LOC_LEN_ERR,
 				   refnic_fault_text(fault));
@@ -123,13 +123,12 @@ static bool roce_execute_write(struct roce_qp *qp, const struct roce_packet *pkt
 		resp->target = roce_packet_range(pkt);
 
 	left = resp->target.length - resp->offset;
-	if (pkt->traits & ROCE_LAST ? pkt->payload_len != left : pkt->payload_len >= left)
+	if (pkt->traits & ROCE_LAST ? pkt->payload_len != left : roce_burst_bytes(pkt) >= left)
 		return roce_refuse_invalid(qp, "a WRITE's packets do not add up to its length");
 	if ((pkt->traits & ROCE_IMMEDIATE) && !roce_claim_receive(qp))
 		return false;
 
-	fault = refnic_remote_write(&qp->base, &resp->target, resp->offset, pkt->payload,
-				    pkt->payload_len);
+	fault = refnic_remote_write(&qp->base, &resp->target, resp->offset, roce_payload(pkt));
 	if (fault)
 		return roce_refuse_access(qp, fault);
 	if (pkt->traits & ROCE_IMMEDIATE)
@@ -144,14 +143,14 @@ static void roce_execute_data(struct roce_qp *qp, const struct roce_packet *pkt)
 	if (!(pkt->traits & ROCE_SEND ? roce_execute_send(qp, pkt) : roce_execute_write(qp, pkt)))
 		return;
 
-	resp->expected++;
+	resp->expected += 1 + pkt->followers;
 	if (pkt->traits & ROCE_LAST) {
 		resp->message = 0;
 		resp->offset = 0;
 		resp->msn++;
 	} else {
 		resp->message = pkt->traits & (ROCE_SEND | ROCE_WRITE);
-		resp->offset += pkt->payload_len;
+		resp->offset += roce_burst_bytes(pkt);
 	}
 	if (pkt->ack_request)
 		roce_queue_ack(resp, ROCE_ACK);
@@ -298,10 +297,10 @@ static void roce_repeat_reply(struct roce_qp *qp, const struct roce_packet *pkt,
 	roce_drop(qp->base.ibqp.device, "it repeats no READ or atomic that is remembered");
 }
 
-void roce_responder_receive(struct roce_qp *qp, const struct roce_packet *pkt)
+void roce_responder_receive(struct roce_qp *qp, struct roce_packet *pkt)
 {
 	struct roce_responder *resp = &qp->resp;
-	u32 psn = roce_psn_unwrap(pkt->psn, resp->expected);
+	u32 psn = roce_burst_trim(pkt, resp->expected);
 
 	if (resp->failed)
 		return;
@@ -371,8 +370,8 @@ static u8 roce_reply_opcode(const struct roce_reply *reply, bool last)
 	return last ? IB_OPCODE_RC_RDMA_READ_RESPONSE_ONLY : IB_OPCODE_RC_RDMA_READ_RESPONSE_FIRST;
 }
 
-/* Sends the reply's next packet. Returns false if the responder cannot go on now. */
-static bool roce_send_reply(struct roce_qp *qp, struct roce_reply *reply)
+/* Sends the reply's next packets. Returns how many, or 0 if the responder cannot go on now. */
+static u32 roce_send_reply(struct roce_qp *qp, struct roce_reply *reply)
 {
 	u32 left = reply->range.length - reply->offset;
 	struct roce_packet pkt = {
@@ -380,32 +379,31 @@ static bool roce_send_reply(struct roce_qp *qp, struct roce_reply *reply)
 		.syndrome = ROCE_ACK,
 		.qpn = qp->attr.dest_qp_num,
 		.psn = reply->start_psn + reply->offset / qp->mtu,
+		.followers = reply->offset && left > qp->mtu ? (left - 1) / qp->mtu - 1 : 0,
 		.msn = reply->msn,
 		.operand = reply->original,
 		.payload_len = min(left, qp->mtu),
 	};
 	enum refnic_fault fault;
-	struct roce_tx tx;
 
-	if (!roce_tx_begin(qp, &tx, &pkt))
-		return false;
-	fault = refnic_remote_read(&qp->base, &reply->range, reply->offset, tx.payload,
-				   pkt.payload_len);
+	if (!roce_tx_begin(qp, &pkt))
+		return 0;
+	fault = refnic_remote_read(&qp->base, &reply->range, reply->offset, roce_payload(&pkt));
 	if (unlikely(fault)) {
 		roce_reply_refused(qp, reply, pkt.psn, fault);
 		return qp->base.state != IB_QPS_ERR;
 	}
-	roce_tx_commit(qp, &tx);
+	roce_tx_commit(qp, &pkt);
 
-	reply->offset += pkt.payload_len;
+	reply->offset += roce_burst_bytes(&pkt);
 	reply->pending = reply->offset < reply->range.length;
-	return true;
+	return 1 + pkt.followers;
 }
 
 bool roce_responder_send(struct roce_qp *qp)
 {
 	struct roce_responder *resp = &qp->resp;
-	unsigned int budget = ROCE_TX_BUDGET;
+	u32 packets = 0, sent;
 
 	while (resp->sending != resp->added) {
 		struct roce_reply *reply = roce_reply_at(resp, resp->sending);
@@ -413,11 +411,14 @@ bool roce_responder_send(struct roce_qp *qp)
 		if (!reply->pending) {
 			if (resp->answered == resp->sending++)
 				resp->answered++;
-		} else if (!budget--) {
-			return true;
-		} else if (!roce_send_reply(qp, reply)) {
-			return false;
+			continue;
 		}
+		if (packets >= ROCE_TX_BUDGET)
+			return true;
+		sent = roce_send_reply(qp, reply);
+		if (!sent)
+			return false;
+		packets += sent;
 	}
 
 	if (resp->ack_due)

@@ -10,7 +10,7 @@
 #include "../core/refnic.h"
 #include "wire.h"
 
-/* Packets for one run of an engine. The last train that it receives may add to them. */
+/* Packets for one run of an engine. The last train or burst may add to them. */
 #define ROCE_TX_BUDGET		128
 #define ROCE_RX_BUDGET		128
 /* Packets that may wait behind the batch that an engine has taken. More are dropped. */
@@ -20,6 +20,18 @@ struct roce_dev {
 	struct refnic_dev base;
 	atomic_t bad_pkeys;
 	atomic_t bad_qkeys;
+};
+
+/* One address of a device. */
+struct roce_gid {
+	struct hlist_node node;
+	struct in6_addr addr;
+	/* ib_core holds the netdev until a grace period after roce_del_gid(). */
+	const struct net_device *netdev;
+	struct roce_dev *dev;
+	u16 vlan_id;
+	struct dst_cache way_in;	/* from the peer that each CPU heard last */
+	struct rcu_head rcu;
 };
 
 /* Where packets go. IPv4 addresses are in their mapped form, as in a GID. */
@@ -105,6 +117,7 @@ struct roce_train {
 	struct dst_entry *route;
 	u32 stride;			/* the size of its first packet */
 	u32 length;
+	u32 building;			/* the size of the packets that are begun */
 	u32 room;			/* 0 once it is closed, and between runs */
 	u16 first_id;			/* IDs run on, in case GRO joins two trains */
 	u8 packets;
@@ -128,13 +141,6 @@ struct roce_qp {
 
 	struct roce_requester req;
 	struct roce_responder resp;
-};
-
-/* A packet that is being built. The caller fills in @payload. */
-struct roce_tx {
-	struct roce_bth *bth;
-	void *payload;
-	u32 size;			/* from the base header up to the ICRC */
 };
 
 /* The part of an arriving train that is for one QP. */
@@ -199,6 +205,34 @@ static inline u32 roce_packet_count(const struct roce_qp *qp, u32 length)
 	return DIV_ROUND_UP(length, qp->mtu) ?: 1;
 }
 
+static inline u32 roce_burst_bytes(const struct roce_packet *pkt)
+{
+	return (1 + pkt->followers) * pkt->payload_len;
+}
+
+/* Between two payloads of a burst lie an ICRC and a base header. */
+static inline struct refnic_payload roce_payload(const struct roce_packet *pkt)
+{
+	return (struct refnic_payload) {
+		.at = (void *)pkt->payload,
+		.len = roce_burst_bytes(pkt),
+		.piece = pkt->payload_len,
+		.gap = ROCE_MIN_PACKET,
+	};
+}
+
+/* Returns the PSN of @pkt, once a burst that begins before @wanted has been cut to begin there. */
+static inline u32 roce_burst_trim(struct roce_packet *pkt, u32 wanted)
+{
+	u32 psn = roce_psn_unwrap(pkt->psn, wanted), known = wanted - psn;
+
+	if (likely(!known) || known > pkt->followers)
+		return psn;
+	pkt->followers -= known;
+	pkt->payload += known * (pkt->payload_len + ROCE_MIN_PACKET);
+	return wanted;
+}
+
 /* Every drop is silent on the wire. Dynamic debug tells why it happened. */
 #define roce_drop(ibdev, why) ibdev_dbg_ratelimited(ibdev, "packet dropped: %s\n", why)
 
@@ -220,8 +254,7 @@ void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 /* gid.c */
 int roce_add_gid(const struct ib_gid_attr *attr, void **context);
 int roce_del_gid(const struct ib_gid_attr *attr, void **context);
-struct roce_dev *roce_gid_find(const struct in6_addr *addr, const struct net_device *ingress,
-			       u16 *vlan_id);
+struct roce_gid *roce_gid_find(const struct in6_addr *addr, const struct net_device *ingress);
 
 /* icrc.c */
 int roce_icrc_init(void);
@@ -256,11 +289,11 @@ int roce_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 /* requester.c */
 void roce_requester_start(struct roce_qp *qp, u32 psn);
 bool roce_requester_send(struct roce_qp *qp);
-void roce_requester_receive(struct roce_qp *qp, const struct roce_packet *pkt);
+void roce_requester_receive(struct roce_qp *qp, struct roce_packet *pkt);
 
 /* responder.c */
 bool roce_responder_send(struct roce_qp *qp);
-void roce_responder_receive(struct roce_qp *qp, const struct roce_packet *pkt);
+void roce_responder_receive(struct roce_qp *qp, struct roce_packet *pkt);
 
 /* rx.c */
 int roce_rx_init(void);
@@ -268,11 +301,11 @@ void roce_rx_exit(void);
 
 /* tx.c */
 void roce_tx_aim(struct roce_qp *qp, const struct roce_path *path, u32 peer_qpn);
-bool roce_tx_begin(struct roce_qp *qp, struct roce_tx *tx, const struct roce_packet *pkt);
-void roce_tx_commit(struct roce_qp *qp, const struct roce_tx *tx);
-bool roce_tx_headers(struct roce_qp *qp, const struct roce_packet *pkt);
-bool roce_tx_request(struct roce_qp *qp, const struct roce_packet *pkt,
-		     struct refnic_send_wqe *wqe, u32 offset);
+bool roce_tx_begin(struct roce_qp *qp, struct roce_packet *pkt);
+void roce_tx_commit(struct roce_qp *qp, const struct roce_packet *pkt);
+bool roce_tx_headers(struct roce_qp *qp, struct roce_packet *pkt);
+bool roce_tx_request(struct roce_qp *qp, struct roce_packet *pkt, struct refnic_send_wqe *wqe,
+		     u32 offset);
 bool roce_tx_flush(struct roce_qp *qp);
 void roce_tx_discard(struct roce_qp *qp);
 void roce_tx_exit(void);

@@ -9,21 +9,11 @@
  */
 
 #include <linux/netfilter.h>
-#include <linux/netfilter_ipv4.h>
-#include <linux/netfilter_ipv6.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
 #include <net/xfrm.h>
 
 #include "roce.h"
-
-static void roce_rx_destination(const struct sk_buff *skb, struct in6_addr *daddr)
-{
-	if (roce_skb_ipv4(skb))
-		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, daddr);
-	else
-		*daddr = ipv6_hdr(skb)->daddr;
-}
 
 /* Returns why the whole train is no good, or NULL. Its packets are checked by their QP. */
 static const char *roce_rx_check(struct sk_buff *skb, u32 stride)
@@ -132,66 +122,114 @@ static void roce_rx_detach(struct sk_buff *skb)
 	skb->dev = NULL;
 }
 
-/* @offset is that of the UDP header. */
-static unsigned int roce_rx_udp(struct sk_buff *skb, const struct net_device *ingress,
-				unsigned int offset)
+/* Returns the offset of the UDP header, or 0 if the packet has none that we would read. */
+static unsigned int roce_rx_find_udp(const struct sk_buff *skb)
 {
-	struct roce_skb_cb part = { .offset = offset + sizeof(struct udphdr) };
+	if (roce_skb_ipv4(skb))
+		return ip_hdr(skb)->protocol == IPPROTO_UDP && !ip_is_fragment(ip_hdr(skb)) ?
+		       skb_network_offset(skb) + ip_hdrlen(skb) : 0;
+	/* A mapped source would pass for an IPv4 peer. */
+	if (ipv6_hdr(skb)->nexthdr != IPPROTO_UDP || ipv6_addr_v4mapped(&ipv6_hdr(skb)->saddr))
+		return 0;
+	return skb_network_offset(skb) + sizeof(struct ipv6hdr);
+}
+
+/* The GID that the packet is for, or NULL if it is none of our business. */
+static struct roce_gid *roce_rx_claim(struct sk_buff *skb, const struct net_device *ingress)
+{
+	unsigned int offset = roce_rx_find_udp(skb);
 	struct in6_addr daddr;
-	struct roce_dev *dev;
-	const char *why;
 
-	if (!pskb_may_pull(skb, part.offset) ||
+	if (!offset || !pskb_may_pull(skb, offset + sizeof(struct udphdr)) ||
 	    ((const struct udphdr *)(skb->data + offset))->dest != htons(ROCE_V2_UDP_DPORT))
-		return NF_ACCEPT;
-
-	roce_rx_destination(skb, &daddr);
-	dev = roce_gid_find(&daddr, ingress, &part.vlan_id);
-	if (!dev)
-		return NF_ACCEPT;
+		return NULL;
 
 	skb_set_transport_header(skb, offset);
+	if (roce_skb_ipv4(skb))
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, &daddr);
+	else
+		daddr = ipv6_hdr(skb)->daddr;
+	return roce_gid_find(&daddr, ingress);
+}
+
+/* A route that the stack has just looked up is only borrowed. One of ours has a reference. */
+static void roce_rx_remember_route(struct roce_gid *gid, const struct sk_buff *skb)
+{
+	if (!skb_dst_is_noref(skb) || skb->dev != gid->netdev)
+		return;
+	if (roce_skb_ipv4(skb))
+		dst_cache_set_ip4(&gid->way_in, skb_dst(skb), ip_hdr(skb)->saddr);
+#if IS_ENABLED(CONFIG_IPV6)
+	else
+		dst_cache_set_ip6(&gid->way_in, skb_dst(skb), &ipv6_hdr(skb)->saddr);
+#endif
+}
+
+/* Returns a reference, or NULL. */
+static struct dst_entry *roce_rx_recall_route(struct roce_gid *gid, const struct sk_buff *skb)
+{
+	struct dst_entry *route = NULL;
+	struct in6_addr peer;
+	bool same = false;
+
+	if (roce_skb_ipv4(skb)) {
+		route = (struct dst_entry *)dst_cache_get_ip4(&gid->way_in, &peer.s6_addr32[0]);
+		same = route && peer.s6_addr32[0] == ip_hdr(skb)->saddr;
+#if IS_ENABLED(CONFIG_IPV6)
+	} else {
+		route = dst_cache_get_ip6(&gid->way_in, &peer);
+		same = route && ipv6_addr_equal(&peer, &ipv6_hdr(skb)->saddr);
+#endif
+	}
+	if (same)
+		return route;
+	dst_release(route);
+	return NULL;
+}
+
+/* Saves the lookup of the input route, as early demux does for a connected socket. */
+static unsigned int roce_rx_early(void *priv, struct sk_buff *skb,
+				  const struct nf_hook_state *state)
+{
+	struct roce_gid *gid = skb_dst(skb) ? NULL : roce_rx_claim(skb, state->in);
+
+	if (gid && skb->dev == gid->netdev)
+		skb_dst_set(skb, roce_rx_recall_route(gid, skb));
+	return NF_ACCEPT;
+}
+
+static unsigned int roce_rx_take(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	struct roce_gid *gid = roce_rx_claim(skb, state->in);
+	struct roce_skb_cb part = {};
+	const char *why;
+
+	if (!gid)
+		return NF_ACCEPT;
+
+	part.vlan_id = gid->vlan_id;
+	part.offset = skb_transport_offset(skb) + sizeof(struct udphdr);
 	part.stride = skb_shinfo(skb)->gso_size ?: skb->len - part.offset;
 	why = roce_rx_check(skb, part.stride);
 	if (unlikely(why)) {
-		roce_drop(&dev->base.ibdev, why);
+		roce_drop(&gid->dev->base.ibdev, why);
 		kfree_skb(skb);
-	} else {
-		roce_rx_detach(skb);
-		roce_rx_sort(dev, skb, &part);
+		return NF_STOLEN;
 	}
+	roce_rx_remember_route(gid, skb);
+	roce_rx_detach(skb);
+	roce_rx_sort(gid->dev, skb, &part);
 	return NF_STOLEN;
 }
 
-static unsigned int roce_rx_ipv4(void *priv, struct sk_buff *skb,
-				 const struct nf_hook_state *state)
-{
-	if (ip_hdr(skb)->protocol != IPPROTO_UDP)
-		return NF_ACCEPT;
-	return roce_rx_udp(skb, state->in, skb_network_offset(skb) + ip_hdrlen(skb));
-}
-
-static unsigned int roce_rx_ipv6(void *priv, struct sk_buff *skb,
-				 const struct nf_hook_state *state)
-{
-	/* A mapped source would pass for an IPv4 peer. */
-	if (ipv6_hdr(skb)->nexthdr != IPPROTO_UDP || ipv6_addr_v4mapped(&ipv6_hdr(skb)->saddr))
-		return NF_ACCEPT;
-	return roce_rx_udp(skb, state->in, skb_network_offset(skb) + sizeof(struct ipv6hdr));
-}
+#define ROCE_HOOK(function, family, place) \
+	{ .hook = (function), .pf = (family), .hooknum = (place), .priority = INT_MAX }
 
 static const struct nf_hook_ops roce_hooks[] = {
-	{
-		.hook = roce_rx_ipv4,
-		.pf = NFPROTO_IPV4,
-		.hooknum = NF_INET_LOCAL_IN,
-		.priority = NF_IP_PRI_LAST,
-	}, {
-		.hook = roce_rx_ipv6,
-		.pf = NFPROTO_IPV6,
-		.hooknum = NF_INET_LOCAL_IN,
-		.priority = NF_IP6_PRI_LAST,
-	},
+	ROCE_HOOK(roce_rx_early, NFPROTO_IPV4, NF_INET_PRE_ROUTING),
+	ROCE_HOOK(roce_rx_early, NFPROTO_IPV6, NF_INET_PRE_ROUTING),
+	ROCE_HOOK(roce_rx_take, NFPROTO_IPV4, NF_INET_LOCAL_IN),
+	ROCE_HOOK(roce_rx_take, NFPROTO_IPV6, NF_INET_LOCAL_IN),
 };
 
 static int __net_init roce_rx_net_init(struct net *net)

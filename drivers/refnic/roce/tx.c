@@ -241,59 +241,68 @@ static bool roce_tx_board(struct roce_qp *qp, struct page_frag *frag, unsigned i
 }
 
 /*
- * Writes the transport headers. The caller fills in @tx->payload and commits, or
- * just walks away. False means that the engine will run again soon, and should
- * offer the packet anew.
+ * Writes the transport headers, and cuts a burst down to the room that there is.
+ * The caller fills in the payload and commits, or just walks away. False means
+ * that the engine will run again soon, and should offer the packet anew.
  */
-bool roce_tx_begin(struct roce_qp *qp, struct roce_tx *tx, const struct roce_packet *pkt)
+bool roce_tx_begin(struct roce_qp *qp, struct roce_packet *pkt)
 {
 	struct page_frag *frag = this_cpu_ptr(&roce_tx_pages);
+	unsigned int size = roce_wire_size(pkt) + ROCE_ICRC_SIZE;
+	struct roce_train *train = &qp->train;
 
 	lockdep_assert_in_softirq();
 
-	tx->size = roce_wire_size(pkt);
-	if (!roce_tx_board(qp, frag, tx->size + ROCE_ICRC_SIZE))
+	if (!roce_tx_board(qp, frag, size))
 		return false;
-	tx->bth = page_address(frag->page) + frag->offset;
-	tx->payload = roce_wire_encode(pkt, tx->bth);
+	if (pkt->followers && size == train->stride)
+		pkt->followers = min(pkt->followers,
+				     min(train->room, frag->size - frag->offset) / size - 1);
+	else
+		pkt->followers = 0;
+	train->building = size;
+	pkt->payload = roce_wire_encode(pkt, page_address(frag->page) + frag->offset);
 	return true;
 }
 
-void roce_tx_commit(struct roce_qp *qp, const struct roce_tx *tx)
+void roce_tx_commit(struct roce_qp *qp, const struct roce_packet *pkt)
 {
+	struct page_frag *frag = this_cpu_ptr(&roce_tx_pages);
+	const struct roce_bth *first = page_address(frag->page) + frag->offset;
 	struct roce_train *train = &qp->train;
-	unsigned int size = tx->size + ROCE_ICRC_SIZE;
+	u32 size = train->building, length = (1 + pkt->followers) * size;
 
-	put_unaligned(roce_icrc(&train->icrc, train->first_id + train->packets, tx->bth, tx->size),
-		      (__le32 *)((void *)tx->bth + tx->size));
-	this_cpu_ptr(&roce_tx_pages)->offset += size;
-	train->runs[train->nr_runs - 1].bv_len += size;
-	train->length += size;
-	train->packets++;
-	train->room = size == train->stride ? train->room - size : 0;
+	for (u32 i = 0; i <= pkt->followers; i++) {
+		struct roce_bth *bth = (void *)first + i * size;
+
+		if (i)
+			*bth = roce_wire_follower(first, i);
+		put_unaligned(roce_icrc(&train->icrc, train->first_id + train->packets++, bth,
+					size - ROCE_ICRC_SIZE),
+			      (__le32 *)((void *)bth + size - ROCE_ICRC_SIZE));
+	}
+	frag->offset += length;
+	train->runs[train->nr_runs - 1].bv_len += length;
+	train->length += length;
+	train->room = size == train->stride ? train->room - length : 0;
 }
 
 /* Both steps, for a packet that has no payload. */
-bool roce_tx_headers(struct roce_qp *qp, const struct roce_packet *pkt)
+bool roce_tx_headers(struct roce_qp *qp, struct roce_packet *pkt)
 {
-	struct roce_tx tx;
-
-	if (!roce_tx_begin(qp, &tx, pkt))
+	if (!roce_tx_begin(qp, pkt))
 		return false;
-	roce_tx_commit(qp, &tx);
+	roce_tx_commit(qp, pkt);
 	return true;
 }
 
 /* Both steps, with the bytes of @wqe from @offset on. False also if @wqe failed. */
-bool roce_tx_request(struct roce_qp *qp, const struct roce_packet *pkt,
-		     struct refnic_send_wqe *wqe, u32 offset)
+bool roce_tx_request(struct roce_qp *qp, struct roce_packet *pkt, struct refnic_send_wqe *wqe,
+		     u32 offset)
 {
-	struct roce_tx tx;
-
-	if (!roce_tx_begin(qp, &tx, pkt) ||
-	    !refnic_sq_read(&qp->base, wqe, offset, tx.payload, pkt->payload_len))
+	if (!roce_tx_begin(qp, pkt) || !refnic_sq_read(&qp->base, wqe, offset, roce_payload(pkt)))
 		return false;
-	roce_tx_commit(qp, &tx);
+	roce_tx_commit(qp, pkt);
 	return true;
 }
 

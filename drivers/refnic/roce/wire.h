@@ -126,7 +126,12 @@ enum roce_trait {
 	ROCE_INVALIDATE		= BIT(13),
 };
 
-/* The transport headers of one packet. The opcode says which members count. */
+/*
+ * The transport headers of one packet. The opcode says which members count.
+ *
+ * Most of a long message is middle packets that differ only in their PSN. Those
+ * that lie one behind the other are a burst, and are handled as one.
+ */
 struct roce_packet {
 	u8 opcode;
 	u8 syndrome;
@@ -135,13 +140,14 @@ struct roce_packet {
 	bool ack_request;
 	u32 qpn;
 	u32 psn;
+	u32 followers;			/* the other packets of its burst */
 	u32 msn;
 	u32 qkey;
 	u32 source_qpn;
 	u32 key;			/* for RDMA, an atomic or an invalidation */
 	u32 length;			/* of the whole RDMA operation */
 	__be32 immediate;
-	u32 payload_len;
+	u32 payload_len;		/* of each */
 	u64 addr;
 	u64 operand;			/* or, in an atomic's response, the original */
 	u64 compare;
@@ -160,6 +166,22 @@ static inline u32 roce_psn_unwrap(u32 psn, u32 near)
 static inline bool roce_psn_before(u32 a, u32 b)
 {
 	return (s32)(a - b) < 0;
+}
+
+/* The base header of the @n-th packet behind @first in a burst, which asks for no ACK. */
+static inline struct roce_bth roce_wire_follower(const struct roce_bth *first, u32 n)
+{
+	struct roce_bth bth = *first;
+
+	bth.psn = cpu_to_be32((be32_to_cpu(first->psn) + n) & ROCE_24_BITS);
+	return bth;
+}
+
+static inline bool roce_wire_leads_burst(const struct roce_packet *pkt, unsigned int size)
+{
+	return (pkt->traits & (ROCE_SEND | ROCE_WRITE | ROCE_READ)) &&
+	       !(pkt->traits & (ROCE_FIRST | ROCE_LAST)) && !pkt->ack_request &&
+	       pkt->payload_len == size - sizeof(struct roce_bth);
 }
 
 unsigned int roce_wire_size(const struct roce_packet *pkt);

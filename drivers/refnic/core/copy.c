@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Copies between the wire and the memory behind a key.
+ *
+ * Nothing holds on to an MR between two copies. Each copy looks its key up and
+ * checks it anew, so an invalidation or a deregistration takes effect in the
+ * middle of a message, and never waits for a peer.
+ */
+
+#include <linux/highmem.h>
+#include <linux/mm.h>
+
+#include "core.h"
+
+/* A copy between a payload and the bytes from @offset on of some range. */
+struct refnic_copy {
+	int access;			/* the rights that it needs */
+	bool store;			/* into memory, or else out of it */
+	u32 offset;
+	u32 len;
+	struct refnic_payload payload;	/* moves on as it is copied */
+	u32 used;			/* of its present piece */
+};
+
+static struct refnic_copy refnic_load(int access, u32 offset, struct refnic_payload to)
+{
+	return (struct refnic_copy) {
+		.access = access, .offset = offset, .len = to.len, .payload = to,
+	};
+}
+
+static struct refnic_copy refnic_store(int access, u32 offset, struct refnic_payload from)
+{
+	struct refnic_copy copy = refnic_load(access, offset, from);
+
+	copy.store = true;
+	return copy;
+}
+
+static enum refnic_fault refnic_key_check(const struct refnic_mr *mr,
+					  const struct ib_sge *range, int access)
+{
+	if (mr->state != REFNIC_MR_VALID || mr->key != range->lkey)
+		return REFNIC_FAULT_KEY;
+	if (access & ~mr->access)
+		return REFNIC_FAULT_ACCESS;
+	if (range->addr < mr->iova || range->length > mr->length ||
+	    range->addr - mr->iova > mr->length - range->length)
+		return REFNIC_FAULT_BOUNDS;
+	return REFNIC_OK;
+}
+
+/* virt_addr_valid() alone also accepts the mapping of the kernel's image. */
+static bool refnic_in_linear_map(const void *addr)
+{
+	return virt_addr_valid(addr) && __va(__pa(addr)) == addr;
+}
+
+/* Takes up to *@len bytes of the payload that lie together, and says how many. */
+static __always_inline void *refnic_copy_take(struct refnic_copy *copy, u32 *len)
+{
+	struct refnic_payload *payload = &copy->payload;
+	void *bytes = payload->at + copy->used;
+
+	*len = min(*len, payload->piece - copy->used);
+	copy->used += *len;
+	if (copy->used == payload->piece) {
+		payload->at += payload->piece + payload->gap;
+		copy->used = 0;
+	}
+	return bytes;
+}
+
+static void refnic_copy_memory(void *mem, u32 left, struct refnic_copy *copy)
+{
+	for (u32 len; (len = left); left -= len, mem += len) {
+		void *bytes = refnic_copy_take(copy, &len);
+
+		if (copy->store)
+			memcpy(mem, bytes, len);
+		else
+			memcpy(bytes, mem, len);
+	}
+}
+
+/* A DMA key reaches all of memory, so all that can be refused is what is none. */
+static enum refnic_fault refnic_copy_dma(u64 addr, struct refnic_copy *copy)
+{
+	void *mem = ib_virt_dma_to_ptr(addr + copy->offset);
+
+	for (size_t at = 0; at < copy->len; at += PAGE_SIZE - offset_in_page(mem + at))
+		if (!refnic_in_linear_map(mem + at))
+			return REFNIC_FAULT_BOUNDS;
+	refnic_copy_memory(mem, copy->len, copy);
+	return REFNIC_OK;
+}
+
+/* @at counts from the start of the first page. */
+static void refnic_copy_pinned(struct page *const *pages, size_t at, struct refnic_copy *copy)
+{
+	for (u32 left = copy->len, len; left; left -= len, at += len) {
+		struct page *page = pages[at >> PAGE_SHIFT];
+		void *mem = kmap_local_page(page);
+
+		len = min_t(u32, left, PAGE_SIZE - offset_in_page(at));
+		refnic_copy_memory(mem + offset_in_page(at), len, copy);
+		kunmap_local(mem);
+		if (copy->store)
+			flush_dcache_page(page);
+	}
+}
+
+/* Likewise. */
+static void refnic_copy_pages(const struct refnic_mapping *map, size_t at, struct refnic_copy *copy)
+{
+	size_t size = BIT(map->page_shift);
+
+	for (u32 left = copy->len, len; left; left -= len, at += len) {
+		len = min_t(size_t, left, size - (at & (size - 1)));
+		refnic_copy_memory(map->pages[at >> map->page_shift] + (at & (size - 1)), len, copy);
+	}
+}
+
+static void refnic_copy_stream(struct rdma_pi *stream, size_t at, struct refnic_copy *copy)
+{
+	for (u32 left = copy->len, len; (len = left); left -= len, at += len) {
+		void *bytes = refnic_copy_take(copy, &len);
+
+		if (copy->store)
+			rdma_pi_from_wire(stream, at, bytes, len);
+		else
+			rdma_pi_to_wire(stream, at, bytes, len);
+	}
+}
+
+static void refnic_copy_registered(struct refnic_mr *mr, u64 addr, struct refnic_copy *copy)
+{
+	size_t at = addr - mr->iova + copy->offset;
+
+	lockdep_assert_held(&mr->lock);
+
+	if (mr->ibmr.type == IB_MR_TYPE_USER)
+		refnic_copy_pinned(mr->pages, mr->page_offset + at, copy);
+	else if (mr->ibmr.type == IB_MR_TYPE_MEM_REG)
+		refnic_copy_pages(&mr->active, mr->active.page_offset + at, copy);
+	else
+		refnic_copy_stream(&mr->stream, at, copy);
+}
+
+/* Checks all of @range, so that a message which would overrun moves nothing. */
+static enum refnic_fault refnic_key_copy(struct ib_pd *pd, const struct ib_sge *range,
+					 struct refnic_copy *copy)
+{
+	enum refnic_fault fault;
+	struct refnic_mr *mr;
+	unsigned long flags;
+
+	if ((u64)copy->offset + copy->len > range->length)
+		return REFNIC_FAULT_LENGTH;
+	/* The specification exempts an empty range from every check. */
+	if (!range->length)
+		return REFNIC_OK;
+
+	guard(rcu)();
+	fault = refnic_key_find(pd, range->lkey, &mr);
+	if (fault)
+		return fault;
+	if (mr->ibmr.type == IB_MR_TYPE_DMA)
+		return refnic_key_check(mr, range, copy->access) ?:
+		       refnic_copy_dma(range->addr, copy);
+
+	spin_lock_irqsave(&mr->lock, flags);
+	fault = refnic_key_check(mr, range, copy->access);
+	if (!fault)
+		refnic_copy_registered(mr, range->addr, copy);
+	spin_unlock_irqrestore(&mr->lock, flags);
+	return fault;
+}
+
+static enum refnic_fault refnic_sges_copy(struct ib_pd *pd, const struct ib_sge *sge,
+					  u32 count, struct refnic_copy *copy)
+{
+	for (u32 left = copy->len; left; sge++, count--) {
+		enum refnic_fault fault;
+
+		if (!count)
+			return REFNIC_FAULT_LENGTH;
+		if (copy->offset >= sge->length) {
+			copy->offset -= sge->length;
+			continue;
+		}
+
+		copy->len = min(left, sge->length - copy->offset);
+		fault = refnic_key_copy(pd, sge, copy);
+		if (fault)
+			return fault;
+
+		left -= copy->len;
+		copy->offset = 0;
+	}
+	return REFNIC_OK;
+}
+
+enum refnic_fault refnic_sges_read(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
+				   u32 offset, struct refnic_payload to)
+{
+	struct refnic_copy copy = refnic_load(0, offset, to);
+
+	return refnic_sges_copy(pd, sge, count, &copy);
+}
+
+enum refnic_fault refnic_sges_write(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
+				    u32 offset, struct refnic_payload from)
+{
+	struct refnic_copy copy = refnic_store(IB_ACCESS_LOCAL_WRITE, offset, from);
+
+	return refnic_sges_copy(pd, sge, count, &copy);
+}
+
+enum refnic_fault refnic_remote_check(struct refnic_qp *qp, const struct ib_sge *range,
+				      int access)
+{
+	struct refnic_copy copy = { .access = access };
+
+	return refnic_key_copy(qp->ibqp.pd, range, &copy);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_remote_check, REFNIC_INTERNAL);
+
+enum refnic_fault refnic_remote_read(struct refnic_qp *qp, const struct ib_sge *range,
+				     u32 offset, struct refnic_payload to)
+{
+	struct refnic_copy copy = refnic_load(IB_ACCESS_REMOTE_READ, offset, to);
+
+	return refnic_key_copy(qp->ibqp.pd, range, &copy);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_remote_read, REFNIC_INTERNAL);
+
+enum refnic_fault refnic_remote_write(struct refnic_qp *qp, const struct ib_sge *range,
+				      u32 offset, struct refnic_payload from)
+{
+	struct refnic_copy copy = refnic_store(IB_ACCESS_REMOTE_WRITE, offset, from);
+
+	return refnic_key_copy(qp->ibqp.pd, range, &copy);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_remote_write, REFNIC_INTERNAL);
+
+/*
+ * Swaps in @operand if memory equals *@compare, or adds it if @compare is NULL.
+ * This is indivisible among the QPs of one device, which is IB_ATOMIC_HCA.
+ */
+enum refnic_fault refnic_remote_atomic(struct refnic_qp *qp, u32 key, u64 addr,
+				       const u64 *compare, u64 operand, u64 *original)
+{
+	const struct ib_sge range = { .addr = addr, .length = sizeof(u64), .lkey = key };
+	struct refnic_copy load = refnic_load(IB_ACCESS_REMOTE_ATOMIC, 0,
+					      refnic_flat(original, sizeof(u64)));
+	struct refnic_copy store = refnic_store(IB_ACCESS_REMOTE_ATOMIC, 0,
+						refnic_flat(&operand, sizeof(u64)));
+	struct refnic_dev *dev = to_refnic_dev(qp->ibqp.device);
+	enum refnic_fault fault;
+
+	spin_lock_bh(&dev->atomic_lock);
+	fault = refnic_key_copy(qp->ibqp.pd, &range, &load);
+	if (!fault && (!compare || *compare == *original)) {
+		operand += compare ? 0 : *original;
+		fault = refnic_key_copy(qp->ibqp.pd, &range, &store);
+	}
+	spin_unlock_bh(&dev->atomic_lock);
+	return fault;
+}
+EXPORT_SYMBOL_NS_GPL(refnic_remote_atomic, REFNIC_INTERNAL);
