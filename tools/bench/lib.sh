@@ -156,7 +156,7 @@ decimal() {
 
 # print_row LABEL CELL...
 print_row() {
-	printf '%-58s' "$1"
+	printf '%-54s' "$1"
 	printf '%11s' "${@:2}"
 	echo
 }

@@ -157,6 +157,7 @@ bool refnic_netdev_active(const struct net_device *netdev);
 
 /* engine.c */
 void refnic_engine_init(struct refnic_qp *qp);
+void refnic_engine_ring(struct refnic_qp *qp);
 void refnic_engine_stop(struct refnic_qp *qp);
 
 /* key.c */

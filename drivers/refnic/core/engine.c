@@ -74,6 +74,24 @@ void refnic_engine_kick(struct refnic_qp *qp)
 }
 EXPORT_SYMBOL_NS_GPL(refnic_engine_kick, REFNIC_INTERNAL);
 
+static void refnic_engine_doorbell(struct work_struct *work)
+{
+	refnic_engine_kick(container_of(work, struct refnic_qp, doorbell));
+}
+
+/*
+ * A kick for a post. A task in the kernel often has more to post, and sleeps
+ * when it has none. A thread behind it then finds all of that as one batch. A
+ * process may poll instead, and would keep such a thread waiting.
+ */
+void refnic_engine_ring(struct refnic_qp *qp)
+{
+	if (qp->doorbell_wq && in_task() && !refnic_qp_is_user(qp))
+		queue_work(qp->doorbell_wq, &qp->doorbell);
+	else
+		refnic_engine_kick(qp);
+}
+
 /*
  * Asks for a run no later than @when. An earlier request wins and the later one
  * is forgotten, so each run asks again for the deadlines that it still has.
@@ -116,6 +134,7 @@ void refnic_engine_init(struct refnic_qp *qp)
 
 	__INIT_WORK_KEY(&qp->engine, refnic_engine_run, 0,
 			to_refnic_dev(qp->ibqp.device)->transport->engine_key);
+	INIT_WORK(&qp->doorbell, refnic_engine_doorbell);
 	timer_setup(&qp->timer, refnic_engine_timer, 0);
 	mutex_init(&qp->pause_mutex);
 	lockdep_init_map(&qp->engine_map, "refnic_engine", &key, 0);
@@ -125,5 +144,6 @@ void refnic_engine_init(struct refnic_qp *qp)
 void refnic_engine_stop(struct refnic_qp *qp)
 {
 	disable_work_sync(&qp->engine);
+	disable_work_sync(&qp->doorbell);
 	timer_shutdown_sync(&qp->timer);
 }

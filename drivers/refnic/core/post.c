@@ -281,6 +281,6 @@ int refnic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		err = refnic_post_user(qp, wr, bad_wr);
 	else
 		err = refnic_post_chain(qp, wr, NULL, NULL, bad_wr);
-	refnic_engine_kick(qp);
+	refnic_engine_ring(qp);
 	return err;
 }

@@ -42,7 +42,7 @@ struct refnic_qp;
  * @max_ah: most address handles
  * @max_pkeys: size of the P_Key table
  * @engine_key: the lock class of its engines, which not all run in a softirq
- * @qp_init: refuses the QP's type, or sets its @opcodes and @engine_wq
+ * @qp_init: refuses the QP's type, or sets its @opcodes and workqueues
  * @qp_progress: does a bounded amount of work. Returns true if more is ready.
  * @qp_free: runs when the engine has stopped and no lookup can find the QP
  */
@@ -189,8 +189,10 @@ struct refnic_qp {
 	bool signal_all;
 	u64 opcodes;			/* BIT_ULL(enum ib_wr_opcode) for the wire */
 	struct workqueue_struct *engine_wq;
+	struct workqueue_struct *doorbell_wq;	/* a thread's, if @engine_wq is not */
 
 	struct work_struct engine;
+	struct work_struct doorbell;
 	struct timer_list timer;
 	struct mutex pause_mutex;	/* held by whoever paused the engine */
 	struct lockdep_map engine_map;

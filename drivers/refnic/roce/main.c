@@ -10,6 +10,8 @@
 
 #define ROCE_GID_TABLE_SIZE	256
 
+struct workqueue_struct *roce_doorbell_wq;
+
 enum ib_mtu roce_active_mtu(struct ib_device *ibdev)
 {
 	return iboe_get_mtu(READ_ONCE(to_refnic_dev(ibdev)->netdev->mtu)) ?: IB_MTU_256;
@@ -117,9 +119,12 @@ static int __init roce_init(void)
 {
 	int err;
 
+	roce_doorbell_wq = alloc_workqueue("refnic_roce", WQ_MEM_RECLAIM, 0);
+	if (!roce_doorbell_wq)
+		return -ENOMEM;
 	err = roce_icrc_init();
 	if (err)
-		return err;
+		goto destroy_wq;
 	err = roce_arrival_init();
 	if (err)
 		goto exit_icrc;
@@ -133,6 +138,8 @@ exit_arrival:
 	roce_arrival_exit();
 exit_icrc:
 	roce_icrc_exit();
+destroy_wq:
+	destroy_workqueue(roce_doorbell_wq);
 	return err;
 }
 module_init(roce_init);
@@ -146,6 +153,7 @@ static void __exit roce_exit(void)
 	roce_tx_exit();
 	roce_arrival_exit();
 	roce_icrc_exit();
+	destroy_workqueue(roce_doorbell_wq);
 }
 module_exit(roce_exit);
 

@@ -14,11 +14,6 @@ static bool roce_qp_connected(const struct roce_qp *qp)
 	return qp->base.ibqp.qp_type == IB_QPT_RC;
 }
 
-static bool roce_qp_receiving(const struct roce_qp *qp)
-{
-	return qp->base.state >= IB_QPS_RTR && qp->base.state != IB_QPS_ERR;
-}
-
 int roce_qp_init(struct refnic_qp *base)
 {
 	struct roce_qp *qp = to_roce_qp(base);
@@ -30,6 +25,7 @@ int roce_qp_init(struct refnic_qp *base)
 	base->opcodes = roce_qp_connected(qp) ? ROCE_RC_OPCODES : ROCE_UD_OPCODES;
 	/* A softirq on the CPU that posted or received: no thread has to wake. */
 	base->engine_wq = system_bh_wq;
+	base->doorbell_wq = roce_doorbell_wq;
 	skb_queue_head_init(&qp->rx_queue);
 	__skb_queue_head_init(&qp->rx_batch);
 	return dst_cache_init(&qp->route, GFP_KERNEL);
@@ -53,8 +49,13 @@ static void roce_qp_purge(struct roce_qp *qp)
 
 void roce_qp_free(struct refnic_qp *base)
 {
-	roce_qp_purge(to_roce_qp(base));
-	dst_cache_destroy(&to_roce_qp(base)->route);
+	struct roce_qp *qp = to_roce_qp(base);
+
+	refnic_engine_pause(base);
+	roce_ack_settle(qp);
+	roce_qp_purge(qp);
+	refnic_engine_resume(base);
+	dst_cache_destroy(&qp->route);
 }
 
 /* Returns why the packet is dropped, or NULL. */
@@ -272,6 +273,7 @@ int roce_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		return -EOPNOTSUPP;
 
 	refnic_engine_pause(&qp->base);
+	roce_ack_settle(qp);
 	err = roce_qp_modify(qp, attr, mask);
 	refnic_engine_resume(&qp->base);
 	return err;

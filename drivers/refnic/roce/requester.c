@@ -227,8 +227,11 @@ bool roce_requester_send(struct roce_qp *qp)
 
 	if (roce_deadline_runs(qp) && time_after_eq(jiffies, qp->req.deadline))
 		roce_deadline_passed(qp);
-	while (packets < ROCE_TX_BUDGET && !qp->req.rnr_wait && (sent = roce_send_next(qp)))
+	while (packets < ROCE_TX_BUDGET && !qp->req.rnr_wait && (sent = roce_send_next(qp))) {
+		if (!packets)
+			roce_ack_follow_request(qp);
 		packets += sent;
+	}
 	if (roce_deadline_runs(qp))
 		refnic_engine_kick_at(&qp->base, qp->req.deadline);
 	return packets >= ROCE_TX_BUDGET;

@@ -14,16 +14,10 @@ static struct roce_reply *roce_reply_at(struct roce_responder *resp, u32 index)
 	return &resp->replies[index % ARRAY_SIZE(resp->replies)];
 }
 
-static void roce_queue_ack(struct roce_responder *resp, u8 syndrome)
-{
-	resp->ack_due = true;
-	resp->syndrome = syndrome;
-}
-
 /* The requester will go back to the expected PSN. Until then its packets mean nothing. */
 static void roce_queue_nak(struct roce_responder *resp, u8 syndrome)
 {
-	roce_queue_ack(resp, syndrome);
+	roce_ack_queue(&resp->ack, syndrome);
 	resp->nak_sent = true;
 }
 
@@ -152,8 +146,10 @@ static void roce_execute_data(struct roce_qp *qp, const struct roce_packet *pkt)
 		resp->message = pkt->traits & (ROCE_SEND | ROCE_WRITE);
 		resp->offset += roce_burst_bytes(pkt);
 	}
-	if (pkt->ack_request)
-		roce_queue_ack(resp, ROCE_ACK);
+	if (pkt->ack_request && (pkt->traits & ROCE_SEND) && (pkt->traits & ROCE_LAST))
+		roce_ack_queue_turn(&resp->ack);
+	else if (pkt->ack_request)
+		roce_ack_queue(&resp->ack, ROCE_ACK);
 }
 
 static void roce_reply_restart(struct roce_reply *reply, u32 psn, const struct ib_sge *range)
@@ -201,7 +197,7 @@ static void roce_execute_read_or_atomic(struct roce_qp *qp, const struct roce_pa
 	resp->expected += reply.packets;
 	resp->msn++;
 	/* The reply acknowledges all before it. */
-	resp->ack_due = false;
+	resp->ack.due = false;
 }
 
 static const char *roce_check_data(const struct roce_qp *qp, const struct roce_packet *pkt)
@@ -253,7 +249,7 @@ static void roce_receive_expected(struct roce_qp *qp, const struct roce_packet *
 
 	/* The gap has closed, perhaps before its NAK was sent. */
 	resp->nak_sent = false;
-	resp->syndrome = ROCE_ACK;
+	resp->ack.syndrome = ROCE_ACK;
 
 	if (why)
 		roce_refuse_invalid(qp, why);
@@ -316,28 +312,15 @@ void roce_responder_receive(struct roce_qp *qp, struct roce_packet *pkt)
 			roce_queue_nak(resp, ROCE_NAK_SEQUENCE);
 	} else if (pkt->traits & (ROCE_READ | ROCE_ATOMIC)) {
 		roce_repeat_reply(qp, pkt, psn);
-	} else if (!resp->ack_due) {
-		roce_queue_ack(resp, ROCE_ACK);
+	} else if (!resp->ack.due || resp->ack.may_wait) {
+		roce_ack_queue(&resp->ack, ROCE_ACK);
 	}
-}
-
-static bool roce_send_ack(struct roce_qp *qp, u8 syndrome, u32 psn)
-{
-	struct roce_packet pkt = {
-		.opcode = IB_OPCODE_RC_ACKNOWLEDGE,
-		.syndrome = syndrome,
-		.qpn = qp->attr.dest_qp_num,
-		.psn = psn,
-		.msn = qp->resp.msn,
-	};
-
-	return roce_tx_headers(qp, &pkt);
 }
 
 static void roce_responder_end(struct roce_qp *qp)
 {
 	if (qp->resp.raise_failure)
-		refnic_qp_raise(&qp->base, qp->resp.syndrome == ROCE_NAK_ACCESS ?
+		refnic_qp_raise(&qp->base, qp->resp.ack.syndrome == ROCE_NAK_ACCESS ?
 					   IB_EVENT_QP_ACCESS_ERR : IB_EVENT_QP_REQ_ERR);
 	refnic_qp_set_state(&qp->base, IB_QPS_ERR);
 }
@@ -353,7 +336,7 @@ static void roce_reply_refused(struct roce_qp *qp, struct roce_reply *reply, u32
 	struct roce_responder *resp = &qp->resp;
 
 	reply->pending = false;
-	roce_send_ack(qp, ROCE_NAK_ACCESS, psn);
+	roce_ack_send_one(qp, ROCE_NAK_ACCESS, psn);
 	if (resp->sending == resp->answered) {
 		roce_refuse_access(qp, fault);
 		roce_responder_end(qp);
@@ -421,10 +404,8 @@ bool roce_responder_send(struct roce_qp *qp)
 		packets += sent;
 	}
 
-	if (resp->ack_due)
-		resp->ack_due = !roce_send_ack(qp, resp->syndrome,
-					       resp->expected - (resp->syndrome == ROCE_ACK));
-	if (resp->failed && !resp->ack_due)
+	roce_ack_send_unless_waiting(qp);
+	if (resp->failed && !resp->ack.due)
 		roce_responder_end(qp);
 	return false;
 }

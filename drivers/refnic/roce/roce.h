@@ -78,6 +78,17 @@ struct roce_reply {
 	struct ib_sge range;
 };
 
+/* The one ACK or NAK that the responder owes. */
+struct roce_ack {
+	bool due;
+	u8 syndrome;
+	bool may_wait;
+	bool unanswered;		/* no request of ours has followed the last SEND */
+	u8 turns;			/* SENDs in a row that one did follow */
+	u32 told;			/* the expected PSN when the last one went out */
+	unsigned long deadline;		/* of the wait */
+};
+
 struct roce_responder {
 	u32 expected;			/* PSN */
 	u32 msn;
@@ -88,9 +99,7 @@ struct roce_responder {
 	u32 offset;
 	struct ib_sge target;
 
-	/* One ACK or NAK stands for a whole batch, and goes after the replies. */
-	bool ack_due;
-	u8 syndrome;
+	struct roce_ack ack;
 	bool nak_sent;			/* later PSNs are dropped without another */
 	bool failed;			/* the QP ends when the NAK is out */
 	bool raise_failure;		/* no receive has reported it */
@@ -199,6 +208,11 @@ static inline struct roce_ah *to_roce_ah(struct ib_ah *ibah)
 	return container_of(ibah, struct roce_ah, base.ibah);
 }
 
+static inline bool roce_qp_receiving(const struct roce_qp *qp)
+{
+	return qp->base.state >= IB_QPS_RTR && qp->base.state != IB_QPS_ERR;
+}
+
 /* An empty message takes one packet too. */
 static inline u32 roce_packet_count(const struct roce_qp *qp, u32 length)
 {
@@ -236,6 +250,14 @@ static inline u32 roce_burst_trim(struct roce_packet *pkt, u32 wanted)
 /* Every drop is silent on the wire. Dynamic debug tells why it happened. */
 #define roce_drop(ibdev, why) ibdev_dbg_ratelimited(ibdev, "packet dropped: %s\n", why)
 
+/* ack.c */
+void roce_ack_queue(struct roce_ack *ack, u8 syndrome);
+void roce_ack_queue_turn(struct roce_ack *ack);
+bool roce_ack_send_one(struct roce_qp *qp, u8 syndrome, u32 psn);
+void roce_ack_follow_request(struct roce_qp *qp);
+void roce_ack_send_unless_waiting(struct roce_qp *qp);
+void roce_ack_settle(struct roce_qp *qp);
+
 /* arrival.c */
 int roce_arrival_init(void);
 void roce_arrival_exit(void);
@@ -263,6 +285,7 @@ void roce_icrc_begin(struct roce_icrc *icrc, const struct roce_outer *outer);
 __le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, unsigned int size);
 
 /* main.c */
+extern struct workqueue_struct *roce_doorbell_wq;
 enum ib_mtu roce_active_mtu(struct ib_device *ibdev);
 
 /* path.c */
