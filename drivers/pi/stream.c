@@ -152,13 +152,8 @@ static size_t pi_memory_run(struct rdma_pi *pi, const struct rdma_pi_flow *flow,
 	return bytes / RDMA_PI_TUPLE_SIZE;
 }
 
-static struct pi_run pi_wire_run(const struct rdma_pi *pi, void *wire)
-{
-	return (struct pi_run) { wire, wire + pi->interval, pi->wire_stride, pi->wire_stride };
-}
-
 /* Returns the wire bytes that it has made, which may be none. */
-static size_t pi_tx_run(struct rdma_pi *pi, void *wire, size_t len)
+static size_t pi_tx_run(struct rdma_pi *pi, struct pi_pieces *wire, size_t len)
 {
 	struct pi_run memory;
 	size_t blocks;
@@ -166,7 +161,7 @@ static size_t pi_tx_run(struct rdma_pi *pi, void *wire, size_t len)
 	if (!pi_starts_run(pi, &pi->tx, len))
 		return 0;
 	blocks = pi_memory_run(pi, &pi->tx, len, &memory);
-	pi_move_run(pi, &pi->tx, memory, pi_wire_run(pi, wire), blocks);
+	pi_send_run(pi, memory, wire, blocks);
 	return blocks * pi->wire_stride;
 }
 
@@ -184,11 +179,13 @@ static void pi_tx_hand_over(struct rdma_pi *pi, struct rdma_pi_flow *tx)
 	tx->tuple_bytes = RDMA_PI_TUPLE_SIZE;
 }
 
-static size_t pi_tx_data(struct rdma_pi *pi, void *wire, size_t len)
+static size_t pi_tx_data(struct rdma_pi *pi, struct pi_pieces *pieces, size_t len)
 {
 	struct rdma_pi_flow *tx = &pi->tx;
+	void *wire;
 
 	len = min_t(size_t, len, pi->interval - tx->pos);
+	wire = pi_pieces_take(pieces, &len);
 	pi_list_read(&pi->data, pi_data_offset(pi, tx), wire, len);
 	pi_guards_add(tx, wire, len);
 	if (!tx->to && tx->pos == pi->interval)
@@ -196,7 +193,7 @@ static size_t pi_tx_data(struct rdma_pi *pi, void *wire, size_t len)
 	return len;
 }
 
-static size_t pi_tx_tuple(struct rdma_pi *pi, void *wire, size_t len)
+static size_t pi_tx_tuple(struct rdma_pi *pi, struct pi_pieces *wire, size_t len)
 {
 	struct rdma_pi_flow *tx = &pi->tx;
 	u32 at = tx->pos - pi->interval;
@@ -204,7 +201,7 @@ static size_t pi_tx_tuple(struct rdma_pi *pi, void *wire, size_t len)
 	if (!tx->tuple_bytes)
 		pi_tx_hand_over(pi, tx);
 	len = min_t(size_t, len, RDMA_PI_TUPLE_SIZE - at);
-	memcpy(wire, tx->tuple + at, len);
+	pi_pieces_put(wire, tx->tuple + at, len);
 	tx->pos += len;
 	return len;
 }
@@ -225,7 +222,7 @@ static void pi_tx_check_ahead(struct rdma_pi *pi)
 	pi_tx_hand_over(pi, &ahead);
 }
 
-static noinline void pi_tx(struct rdma_pi *pi, size_t offset, void *wire, size_t len)
+static noinline void pi_tx(struct rdma_pi *pi, size_t offset, struct pi_pieces *wire, size_t len)
 {
 	struct rdma_pi_flow *tx = &pi->tx;
 
@@ -243,21 +240,47 @@ static noinline void pi_tx(struct rdma_pi *pi, size_t offset, void *wire, size_t
 						     pi_tx_tuple(pi, wire, len);
 		if (tx->pos == pi->wire_stride)
 			pi_enter_block(tx, tx->block + 1);
-		wire += n;
 		len -= n;
 	}
 	if (!tx->to && tx->pos && pi->check_mask)
 		pi_tx_check_ahead(pi);
 }
 
+/* Without protection. */
+static void pi_copy(struct rdma_pi *pi, size_t offset, struct pi_pieces *wire, size_t len,
+		    bool store)
+{
+	for (size_t n; (n = len); len -= n, offset += n) {
+		void *memory = pi_list_at(&pi->data, offset, &n);
+
+		if (store)
+			pi_pieces_get(wire, memory, n);
+		else
+			pi_pieces_put(wire, memory, n);
+	}
+}
+
+void rdma_pi_to_pieces(struct rdma_pi *pi, size_t offset, struct pi_pieces *wire, size_t len)
+{
+	if (pi_bad_range(pi, offset, len)) {
+		for (size_t n; (n = len); len -= n) {
+			void *bytes = pi_pieces_take(wire, &n);
+
+			memset(bytes, 0, n);
+		}
+	} else if (!pi->interval) {
+		pi_copy(pi, offset, wire, len, false);
+	} else if (len) {
+		pi_tx(pi, offset, wire, len);
+	}
+}
+EXPORT_SYMBOL_NS_GPL(rdma_pi_to_pieces, REFNIC_INTERNAL);
+
 void rdma_pi_to_wire(struct rdma_pi *pi, size_t offset, void *wire, size_t len)
 {
-	if (pi_bad_range(pi, offset, len))
-		memset(wire, 0, len);
-	else if (!pi->interval)
-		pi_list_read(&pi->data, offset, wire, len);
-	else if (len)
-		pi_tx(pi, offset, wire, len);
+	struct pi_pieces whole = { .at = wire, .left = len };
+
+	rdma_pi_to_pieces(pi, offset, &whole, len);
 }
 EXPORT_SYMBOL_GPL(rdma_pi_to_wire);
 
@@ -323,22 +346,26 @@ static void pi_rx_seek(struct rdma_pi *pi, size_t offset)
 		rx->tuple_bytes = tuple_bytes;
 }
 
-static size_t pi_rx_data(struct rdma_pi *pi, const void *wire, size_t len)
+static size_t pi_rx_data(struct rdma_pi *pi, struct pi_pieces *pieces, size_t len)
 {
 	struct rdma_pi_flow *rx = &pi->rx;
+	const void *wire;
 
 	len = min_t(size_t, len, pi->interval - rx->pos);
+	wire = pi_pieces_take(pieces, &len);
 	pi_list_write(&pi->data, pi_data_offset(pi, rx), wire, len);
 	pi_guards_add(rx, wire, len);
 	return len;
 }
 
-static size_t pi_rx_tuple(struct rdma_pi *pi, const void *wire, size_t len)
+static size_t pi_rx_tuple(struct rdma_pi *pi, struct pi_pieces *pieces, size_t len)
 {
 	struct rdma_pi_flow *rx = &pi->rx;
 	u32 at = rx->pos - pi->interval;
+	const void *wire;
 
 	len = min_t(size_t, len, RDMA_PI_TUPLE_SIZE - at);
+	wire = pi_pieces_take(pieces, &len);
 	if (at <= rx->tuple_bytes) {
 		memcpy(rx->tuple + at, wire, len);
 		rx->tuple_bytes = at + len;
@@ -348,13 +375,15 @@ static size_t pi_rx_tuple(struct rdma_pi *pi, const void *wire, size_t len)
 }
 
 /* The tail of a tuple cannot be checked, but says nothing new of a checked block. */
-static size_t pi_rx_skip_repeat(struct rdma_pi *pi, size_t len)
+static size_t pi_rx_skip_repeat(struct rdma_pi *pi, struct pi_pieces *wire, size_t len)
 {
 	struct rdma_pi_flow *rx = &pi->rx;
+	u8 tail[RDMA_PI_TUPLE_SIZE];
 
 	if (rx->pos <= pi->interval || !pi_rx_is_complete(pi, rx->block))
 		return 0;
 	len = min_t(size_t, len, pi->wire_stride - rx->pos);
+	pi_pieces_get(wire, tail, len);
 	rx->pos += len;
 	if (rx->pos == pi->wire_stride)
 		pi_enter_block(rx, rx->block + 1);
@@ -381,7 +410,7 @@ static void pi_rx_end_block(struct rdma_pi *pi)
 }
 
 /* Returns the wire bytes that it has taken. A block left incomplete rules a run out. */
-static size_t pi_rx_run(struct rdma_pi *pi, const void *wire, size_t len)
+static size_t pi_rx_run(struct rdma_pi *pi, struct pi_pieces *wire, size_t len)
 {
 	struct rdma_pi_flow *rx = &pi->rx;
 	struct pi_run memory;
@@ -395,13 +424,12 @@ static size_t pi_rx_run(struct rdma_pi *pi, const void *wire, size_t len)
 		return 0;
 
 	pi_rx_close_block(pi, rx->block);
-	pi_move_run(pi, rx, pi_wire_run(pi, (void *)wire), memory, blocks);
+	pi_store_run(pi, wire, memory, blocks);
 	pi->rx_end = max(pi->rx_end, rx->block);
 	return blocks * pi->wire_stride;
 }
 
-static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
-			   size_t len)
+static noinline void pi_rx(struct rdma_pi *pi, size_t offset, struct pi_pieces *wire, size_t len)
 {
 	struct rdma_pi_flow *rx = &pi->rx;
 
@@ -411,8 +439,8 @@ static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
 	/* What the other direction has summed is about to change. */
 	pi->tx.offset = PI_NOWHERE;
 
-	for (size_t done = pi_rx_skip_repeat(pi, len); done < len;) {
-		size_t run = pi_rx_run(pi, wire + done, len - done);
+	for (size_t done = pi_rx_skip_repeat(pi, wire, len); done < len;) {
+		size_t run = pi_rx_run(pi, wire, len - done);
 		u32 start = rx->pos;
 
 		if (run) {
@@ -420,9 +448,9 @@ static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
 			continue;
 		}
 		if (start < pi->interval)
-			done += pi_rx_data(pi, wire + done, len - done);
+			done += pi_rx_data(pi, wire, len - done);
 		else
-			done += pi_rx_tuple(pi, wire + done, len - done);
+			done += pi_rx_tuple(pi, wire, len - done);
 
 		if (pi->rx_open.block != rx->block)
 			pi_rx_open_block(pi, rx->block);
@@ -435,15 +463,23 @@ static noinline void pi_rx(struct rdma_pi *pi, size_t offset, const void *wire,
 	}
 }
 
-void rdma_pi_from_wire(struct rdma_pi *pi, size_t offset, const void *wire,
-		       size_t len)
+void rdma_pi_from_pieces(struct rdma_pi *pi, size_t offset, struct pi_pieces *wire, size_t len)
 {
 	if (pi_bad_range(pi, offset, len))
 		return;
 	if (!pi->interval)
-		pi_list_write(&pi->data, offset, wire, len);
+		pi_copy(pi, offset, wire, len, true);
 	else if (len)
 		pi_rx(pi, offset, wire, len);
+}
+EXPORT_SYMBOL_NS_GPL(rdma_pi_from_pieces, REFNIC_INTERNAL);
+
+void rdma_pi_from_wire(struct rdma_pi *pi, size_t offset, const void *wire,
+		       size_t len)
+{
+	struct pi_pieces whole = { .at = (void *)wire, .left = len };
+
+	rdma_pi_from_pieces(pi, offset, &whole, len);
 }
 EXPORT_SYMBOL_GPL(rdma_pi_from_wire);
 

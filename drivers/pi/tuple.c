@@ -228,32 +228,106 @@ static noinline void pi_examine(struct rdma_pi *pi, struct rdma_pi_flow *flow, u
 		pi_check(pi, flow, got);
 }
 
-/*
- * The usual case, in one loop: copies whole blocks of an unconverted flow, and
- * leaves it after the last. Guards are summed over the wire's copy.
- */
-void pi_move_run(struct rdma_pi *pi, struct rdma_pi_flow *flow, struct pi_run from,
-		 struct pi_run to, size_t blocks)
+/* The tags that a flow wants for its present block, as the low 48 bits of a tuple. */
+static u64 pi_run_tags(const struct rdma_pi_flow *flow)
 {
+	struct pi_fields fields = pi_generate(flow->from ?: flow->to, flow->block, 0);
+
+	return (u64)fields.app << 32 | fields.ref;
+}
+
+static u64 pi_next_tags(const struct ib_t10_dif_domain *domain, u64 tags)
+{
+	return (tags & GENMASK_ULL(47, 32)) | (u32)(tags + domain->ref_remap);
+}
+
+static __always_inline void pi_put_tuple(struct pi_pieces *wire, u64 tuple)
+{
+	__be64 packed = cpu_to_be64(tuple);
+	size_t len = sizeof(packed);
+
+	if (likely(wire->left >= len))
+		put_unaligned(packed, (__be64 *)pi_pieces_take(wire, &len));
+	else
+		pi_pieces_put(wire, &packed, len);
+}
+
+static __always_inline u64 pi_get_tuple(struct pi_pieces *wire)
+{
+	size_t len = sizeof(__be64);
+	__be64 packed;
+
+	if (likely(wire->left >= len))
+		return get_unaligned_be64(pi_pieces_take(wire, &len));
+	pi_pieces_get(wire, &packed, len);
+	return be64_to_cpu(packed);
+}
+
+/* The guard is summed over the wire's copy, which nobody else changes, while that is in cache. */
+static __always_inline u16 pi_move_bytes(void *wire, void *memory, size_t len, u16 guard, bool store)
+{
+	memcpy(store ? memory : wire, store ? wire : memory, len);
+	return crc_t10dif_update(guard, wire, len);
+}
+
+static __always_inline u16 pi_move_block(struct pi_pieces *wire, void *memory, size_t len,
+					 u16 guard, bool store)
+{
+	while (len >= wire->left) {
+		size_t n = len;
+		void *bytes = pi_pieces_take(wire, &n);
+
+		guard = pi_move_bytes(bytes, memory, n, guard, store);
+		if (n == len)
+			return guard;
+		memory += n;
+		len -= n;
+	}
+	return pi_move_bytes(pi_pieces_take(wire, &len), memory, len, guard, store);
+}
+
+/*
+ * The usual case, in one loop for each direction: they copy whole blocks of an
+ * unconverted flow, and leave it after the last.
+ */
+void pi_send_run(struct rdma_pi *pi, struct pi_run from, struct pi_pieces *to, size_t blocks)
+{
+	struct rdma_pi_flow *flow = &pi->tx;
 	const struct ib_t10_dif_domain *domain = flow->from ?: flow->to;
-	u64 suspect = pi_suspect_bits(pi->check_mask), app = (u64)domain->app_tag << 32;
-	u32 ref = pi_generate(domain, flow->block, 0).ref;
-	bool outgoing = flow == &pi->tx;
+	u64 suspect = pi_suspect_bits(pi->check_mask), tags = pi_run_tags(flow);
 
-	for (; blocks; blocks--, flow->block++, ref += domain->ref_remap) {
-		u64 want, tuple;
+	for (; blocks; blocks--, flow->block++, tags = pi_next_tags(domain, tags)) {
+		u16 guard = pi_move_block(to, from.data, pi->interval, domain->bg, false);
+		u64 want = (u64)guard << 48 | tags;
+		u64 tuple = flow->from ? get_unaligned_be64(from.tuples) : want;
 
-		memcpy(to.data, from.data, pi->interval);
-		want = crc_t10dif_update(domain->bg, outgoing ? to.data : from.data, pi->interval);
-		want = want << 48 | app | ref;
-		tuple = flow->from ? get_unaligned_be64(from.tuples) : want;
 		if (unlikely((tuple ^ want) & suspect))
-			pi_examine(pi, flow, want >> 48, tuple);
+			pi_examine(pi, flow, guard, tuple);
 		if (flow->to)
-			put_unaligned_be64(tuple, to.tuples);
+			pi_put_tuple(to, tuple);
 
 		from.data += from.data_stride;
 		from.tuples += from.tuple_stride;
+	}
+	pi_guards_start(flow);
+}
+
+void pi_store_run(struct rdma_pi *pi, struct pi_pieces *from, struct pi_run to, size_t blocks)
+{
+	struct rdma_pi_flow *flow = &pi->rx;
+	const struct ib_t10_dif_domain *domain = flow->from ?: flow->to;
+	u64 suspect = pi_suspect_bits(pi->check_mask), tags = pi_run_tags(flow);
+
+	for (; blocks; blocks--, flow->block++, tags = pi_next_tags(domain, tags)) {
+		u16 guard = pi_move_block(from, to.data, pi->interval, domain->bg, true);
+		u64 want = (u64)guard << 48 | tags;
+		u64 tuple = flow->from ? pi_get_tuple(from) : want;
+
+		if (unlikely((tuple ^ want) & suspect))
+			pi_examine(pi, flow, guard, tuple);
+		if (flow->to)
+			put_unaligned_be64(tuple, to.tuples);
+
 		to.data += to.data_stride;
 		to.tuples += to.tuple_stride;
 	}

@@ -2,9 +2,9 @@
 #ifndef RDMA_PI_TUPLE_H
 #define RDMA_PI_TUPLE_H
 
-#include <rdma/rdma_pi.h>
+#include "pieces.h"
 
-/* Whole blocks that lie at even distances, in memory or on the wire. */
+/* Whole blocks that lie at even distances in memory. */
 struct pi_run {
 	void *data, *tuples;
 	u32 data_stride, tuple_stride;
@@ -16,8 +16,8 @@ void pi_guards_start(struct rdma_pi_flow *flow);
 void pi_guards_add(struct rdma_pi_flow *flow, const void *data, u32 len);
 void pi_hand_over(struct rdma_pi *pi, const struct rdma_pi_flow *flow,
 		  const u8 *in, u8 *out);
-void pi_move_run(struct rdma_pi *pi, struct rdma_pi_flow *flow, struct pi_run from,
-		 struct pi_run to, size_t blocks);
+void pi_send_run(struct rdma_pi *pi, struct pi_run from, struct pi_pieces *to, size_t blocks);
+void pi_store_run(struct rdma_pi *pi, struct pi_pieces *from, struct pi_run to, size_t blocks);
 void pi_fail(struct rdma_pi *pi, size_t block, enum ib_sig_err_type type,
 	     u32 expected, u32 actual);
 

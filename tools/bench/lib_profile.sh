@@ -1,54 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Where the instructions of one job go. perf samples by the guest's clock, so a
-# sample stands for a fixed number of instructions. Those that run with interrupts
-# off are charged to the function that turns them on again.
+# The guest's part of a profile. QEMU counts from one sync(2) to the next.
 
 . tools/bench/lib.sh
 
-traffic_passed() {
-	(($(veth_bytes) > $1))
+completed_ios() {
+	local fields
+
+	read -r -a fields <"/sys/block/${DISK#/dev/}/stat"
+	echo $((fields[0] + fields[4]))
 }
 
-# record_job JOB: samples from when the job is under way, and stops before it ends.
-record_job() {
-	local recorder load start
-
-	rm -f /tmp/perf.*
-	mkfifo /tmp/perf.{control,ack}
-	perf record -q -a -e cpu-clock -c 20011 -B -N -D -1 \
-		--control fifo:/tmp/perf.control,/tmp/perf.ack -o /tmp/perf.data 2>/dev/null &
-	recorder=$!
-	tell_perf ping
-	start=$(veth_bytes)
-	RUNTIME=500ms run_job "$1" >/dev/null &
-	load=$!
-	wait_for traffic_passed $((start + 100000))
-	tell_perf enable
-	nap 0.25
-	tell_perf stop
-	wait "$load" "$recorder"
+ios_passed() {
+	(($(completed_ios) > $1))
 }
 
-tell_perf() {
-	echo "$1" >/tmp/perf.control
-	read -r </tmp/perf.ack
-}
-
-# profile JOB: on the open stack.
+# profile STACK JOB: counts while the job is under way.
 profile() {
-	local per_io
+	local load first
 
-	per_io=$(cost "$1")
-	record_job "$1"
-	echo "'$1': $per_io instructions per I/O"
-	profile_by dso 0.3 "$per_io"
-	profile_by sym,dso "${THRESHOLD:-0.3}" "$per_io"
-}
-
-# profile_by KEYS LEAST_PERCENT INSTRUCTIONS_PER_IO
-profile_by() {
-	echo
-	perf report -q -i /tmp/perf.data --stdio --sort "$1" --percent-limit "$2" 2>/dev/null |
-		awk -v total="$3" 'NF { $0 = sprintf("%9.0f %s", $1 * total / 100, $0); sub(/ +$/, ""); print }'
+	job_options "$2" >/dev/null
+	open_stack "$1"
+	grep ' [tT] ' /proc/kallsyms >"$OUT/symbols"
+	first=$(completed_ios)
+	RUNTIME=1500ms run_job "$2" >/dev/null &
+	load=$!
+	wait_for ios_passed $((first + 20))
+	sync
+	first=$(completed_ios)
+	nap 1
+	echo $(($(completed_ios) - first)) >"$OUT/ios"
+	sync
+	wait "$load"
 }

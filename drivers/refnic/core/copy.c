@@ -10,6 +10,7 @@
 #include <linux/highmem.h>
 #include <linux/mm.h>
 
+#include "pi/pieces.h"
 #include "core.h"
 
 /* A copy between a payload and the bytes from @offset on of some range. */
@@ -18,14 +19,16 @@ struct refnic_copy {
 	bool store;			/* into memory, or else out of it */
 	u32 offset;
 	u32 len;
-	struct refnic_payload payload;	/* moves on as it is copied */
-	u32 used;			/* of its present piece */
+	struct pi_pieces wire;		/* moves on as it is copied */
 };
 
 static struct refnic_copy refnic_load(int access, u32 offset, struct refnic_payload to)
 {
 	return (struct refnic_copy) {
-		.access = access, .offset = offset, .len = to.len, .payload = to,
+		.access = access,
+		.offset = offset,
+		.len = to.len,
+		.wire = { .at = to.at, .left = to.piece, .piece = to.piece, .gap = to.gap },
 	};
 }
 
@@ -56,31 +59,12 @@ static bool refnic_in_linear_map(const void *addr)
 	return virt_addr_valid(addr) && __va(__pa(addr)) == addr;
 }
 
-/* Takes up to *@len bytes of the payload that lie together, and says how many. */
-static __always_inline void *refnic_copy_take(struct refnic_copy *copy, u32 *len)
+static void refnic_copy_memory(void *mem, u32 len, struct refnic_copy *copy)
 {
-	struct refnic_payload *payload = &copy->payload;
-	void *bytes = payload->at + copy->used;
-
-	*len = min(*len, payload->piece - copy->used);
-	copy->used += *len;
-	if (copy->used == payload->piece) {
-		payload->at += payload->piece + payload->gap;
-		copy->used = 0;
-	}
-	return bytes;
-}
-
-static void refnic_copy_memory(void *mem, u32 left, struct refnic_copy *copy)
-{
-	for (u32 len; (len = left); left -= len, mem += len) {
-		void *bytes = refnic_copy_take(copy, &len);
-
-		if (copy->store)
-			memcpy(mem, bytes, len);
-		else
-			memcpy(bytes, mem, len);
-	}
+	if (copy->store)
+		pi_pieces_get(&copy->wire, mem, len);
+	else
+		pi_pieces_put(&copy->wire, mem, len);
 }
 
 /* A DMA key reaches all of memory, so all that can be refused is what is none. */
@@ -121,18 +105,6 @@ static void refnic_copy_pages(const struct refnic_mapping *map, size_t at, struc
 	}
 }
 
-static void refnic_copy_stream(struct rdma_pi *stream, size_t at, struct refnic_copy *copy)
-{
-	for (u32 left = copy->len, len; (len = left); left -= len, at += len) {
-		void *bytes = refnic_copy_take(copy, &len);
-
-		if (copy->store)
-			rdma_pi_from_wire(stream, at, bytes, len);
-		else
-			rdma_pi_to_wire(stream, at, bytes, len);
-	}
-}
-
 static void refnic_copy_registered(struct refnic_mr *mr, u64 addr, struct refnic_copy *copy)
 {
 	size_t at = addr - mr->iova + copy->offset;
@@ -143,8 +115,10 @@ static void refnic_copy_registered(struct refnic_mr *mr, u64 addr, struct refnic
 		refnic_copy_pinned(mr->pages, mr->page_offset + at, copy);
 	else if (mr->ibmr.type == IB_MR_TYPE_MEM_REG)
 		refnic_copy_pages(&mr->active, mr->active.page_offset + at, copy);
+	else if (copy->store)
+		rdma_pi_from_pieces(&mr->stream, at, &copy->wire, copy->len);
 	else
-		refnic_copy_stream(&mr->stream, at, copy);
+		rdma_pi_to_pieces(&mr->stream, at, &copy->wire, copy->len);
 }
 
 /* Checks all of @range, so that a message which would overrun moves nothing. */

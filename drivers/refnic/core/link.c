@@ -284,3 +284,4 @@ module_exit(refnic_exit);
 
 MODULE_DESCRIPTION("Reference RDMA NIC: verbs objects, keys, queues and completions");
 MODULE_LICENSE("GPL");
+MODULE_IMPORT_NS(REFNIC_INTERNAL);

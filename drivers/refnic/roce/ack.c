@@ -25,11 +25,10 @@ void roce_ack_queue(struct roce_ack *ack, u8 syndrome)
 /* In place of the above, for the last packet of a SEND. */
 void roce_ack_queue_turn(struct roce_ack *ack)
 {
-	if (!ack->due) {
-		if (ack->unanswered)
-			ack->turns = 0;
+	if (ack->lone)
+		ack->turns = 0;
+	if (!ack->due || !ack->may_wait)
 		ack->deadline = jiffies + ROCE_ACK_PATIENCE;
-	}
 	roce_ack_queue(ack, ROCE_ACK);
 	ack->unanswered = true;
 	ack->may_wait = ack->turns == ROCE_DIALOGUE_TURNS;
@@ -69,6 +68,7 @@ void roce_ack_follow_request(struct roce_qp *qp)
 	if (ack->unanswered && ack->turns < ROCE_DIALOGUE_TURNS && !refnic_qp_is_user(&qp->base))
 		ack->turns++;
 	ack->unanswered = false;
+	ack->lone = false;
 	if (ack->may_wait)
 		roce_ack_send_now(qp);
 }
@@ -86,6 +86,7 @@ void roce_ack_send_unless_waiting(struct roce_qp *qp)
 		}
 		ack->turns = 0;
 	}
+	ack->lone = ack->unanswered;
 	roce_ack_send_now(qp);
 }
 

@@ -2,8 +2,6 @@
 /*
  * Taking an arriving skb apart. It is a train of packets behind one pair of IP
  * and UDP headers, as GSO or GRO made it. A lone packet is a train of one.
- *
- * Packets are read where they lie, unless they are in pieces or could change.
  */
 
 #include <linux/unaligned.h>
@@ -18,30 +16,6 @@ struct roce_spare {
 
 /* For the engine that is running on the CPU. */
 static struct roce_spare __percpu *roce_spares;
-
-void roce_reader_open(struct roce_reader *reader, struct sk_buff *skb)
-{
-	skb_prepare_seq_read(skb, 0, skb->len, &reader->seq);
-	reader->end = 0;
-	reader->stable = !skb_has_shared_frag(skb);
-}
-
-/* Returns @len bytes in one piece, perhaps in @spare, or NULL. @offset must not go back. */
-const void *roce_reader_get(struct roce_reader *reader, u32 offset, u32 len, void *spare)
-{
-	if (offset + len > reader->end && reader->stable) {
-		reader->start = offset;
-		reader->end = offset + skb_seq_read(offset, &reader->block, &reader->seq);
-	}
-	if (likely(offset + len <= reader->end))
-		return reader->block + (offset - reader->start);
-	return skb_copy_bits(reader->seq.root_skb, offset, spare, len) ? NULL : spare;
-}
-
-void roce_reader_close(struct roce_reader *reader)
-{
-	skb_abort_seq_read(&reader->seq);
-}
 
 void roce_arrival_open(struct roce_arrival *in, struct sk_buff *skb)
 {
@@ -60,7 +34,8 @@ void roce_arrival_open(struct roce_arrival *in, struct sk_buff *skb)
 }
 
 /* GRO joins packets whose IDs rise and packets whose IDs are equal, and forgets which. */
-static bool roce_arrival_icrc_fits(struct roce_arrival *in, const struct roce_bth *bth, u16 index)
+static __always_inline bool roce_arrival_icrc_fits(struct roce_arrival *in,
+						   const struct roce_bth *bth, u16 index)
 {
 	__le32 icrc = get_unaligned((const __le32 *)((const void *)bth + in->size));
 

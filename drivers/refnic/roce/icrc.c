@@ -3,12 +3,12 @@
  * The invariant CRC: Ethernet's CRC-32 over the packet from its IP header on,
  * with ones in the fields that a router may change.
  *
- * The packets of a train differ in their IP and UDP headers only by the IPv4 ID.
- * A CRC is linear, so those headers are summed once, and a table adds each ID.
+ * The headers of most packets in a train differ only by the IPv4 ID and the PSN.
+ * A CRC is linear, so they are summed once without those, which tables then add.
  */
 
 #include <linux/crc32.h>
-#include <linux/ip.h>
+#include <linux/unaligned.h>
 #include <net/ipv6.h>
 
 #include "../crc.h"
@@ -16,8 +16,9 @@
 
 static struct crypto_shash *roce_crc32;
 static u32 roce_icrc_seed __ro_after_init;
-/* What each byte of an ID has added to the sum by the end of the UDP header. */
+/* What each byte of an ID or a PSN has added to the sum by the end of the base header. */
 static u32 roce_icrc_ids[sizeof(__be16)][U8_MAX + 1] __ro_after_init;
+static u32 roce_icrc_psns[sizeof(__be32)][U8_MAX + 1] __ro_after_init;
 
 void roce_icrc_begin(struct roce_icrc *icrc, const struct roce_outer *outer)
 {
@@ -37,46 +38,58 @@ void roce_icrc_begin(struct roce_icrc *icrc, const struct roce_outer *outer)
 	}
 }
 
-static void roce_icrc_sum_outer(struct roce_icrc *icrc, unsigned int size)
+static noinline void roce_icrc_sum_headers(struct roce_icrc *icrc, const struct roce_bth *bth,
+					   unsigned int size)
 {
 	struct roce_outer *masked = &icrc->masked;
 
-	roce_outer_set_length(masked, size + ROCE_ICRC_SIZE);
 	icrc->size = size;
-	icrc->sum = crc32_le(roce_icrc_seed, roce_outer_bytes(masked), roce_outer_size(masked));
+	icrc->bth_start = get_unaligned((const u64 *)bth);
+	roce_outer_set_length(masked, size + ROCE_ICRC_SIZE);
+	memcpy(&masked->bth, &icrc->bth_start, sizeof(icrc->bth_start));
+	masked->bth.qpn |= cpu_to_be32((u32)~ROCE_24_BITS);
+	masked->bth.psn = 0;
+	icrc->sum = crc32_le(roce_icrc_seed, roce_outer_bytes(masked),
+			     roce_outer_size(masked) + sizeof(*bth));
 }
 
 /* Of a packet with @size bytes from its base header up to the ICRC. IPv6 has no @id. */
 __le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, unsigned int size)
 {
-	struct roce_bth masked __aligned(4) = *bth;
+	const u8 *psn = (const u8 *)&bth->psn;
 	u32 crc;
 
-	if (size != icrc->size)
-		roce_icrc_sum_outer(icrc, size);
-	crc = icrc->sum;
+	if (unlikely(size != icrc->size || get_unaligned((const u64 *)bth) != icrc->bth_start))
+		roce_icrc_sum_headers(icrc, bth, size);
+	crc = icrc->sum ^ roce_icrc_psns[0][psn[0]] ^ roce_icrc_psns[1][psn[1]] ^
+	      roce_icrc_psns[2][psn[2]] ^ roce_icrc_psns[3][psn[3]];
 	if (icrc->masked.ipv4)
 		crc ^= roce_icrc_ids[0][id >> 8] ^ roce_icrc_ids[1][id & U8_MAX];
-
-	masked.qpn |= cpu_to_be32((u32)~ROCE_24_BITS);
-	crc = crc32_le(crc, (const u8 *)&masked, sizeof(masked));
 	return cpu_to_le32(~refnic_crc(roce_crc32, crc, bth + 1, size - sizeof(*bth)));
+}
+
+/* For a field of @size bytes that @behind others follow. */
+static void __init roce_icrc_tabulate(u32 (*tables)[U8_MAX + 1], size_t size, size_t behind)
+{
+	for (size_t i = 0; i < size; i++) {
+		for (unsigned int value = 0; value <= U8_MAX; value++) {
+			const u8 byte = value;
+
+			tables[i][value] = crc32_le_shift(crc32_le(0, &byte, 1),
+							  size - 1 - i + behind);
+		}
+	}
 }
 
 int __init roce_icrc_init(void)
 {
-	const size_t after_id = sizeof(struct iphdr) - offsetofend(struct iphdr, id) +
-				sizeof(struct udphdr);
 	/* Eight bytes of ones stand for InfiniBand's local route header. */
 	const u64 lrh = U64_MAX;
 
 	roce_icrc_seed = crc32_le(U32_MAX, (const u8 *)&lrh, sizeof(lrh));
-	for (unsigned int value = 0; value <= U8_MAX; value++) {
-		const u8 byte = value;
-
-		roce_icrc_ids[0][value] = crc32_le_shift(crc32_le(0, &byte, 1), after_id + 1);
-		roce_icrc_ids[1][value] = crc32_le_shift(crc32_le(0, &byte, 1), after_id);
-	}
+	roce_icrc_tabulate(roce_icrc_psns, ARRAY_SIZE(roce_icrc_psns), 0);
+	roce_icrc_tabulate(roce_icrc_ids, ARRAY_SIZE(roce_icrc_ids),
+			   offsetofend(struct roce_outer, bth) - offsetofend(struct roce_outer, ip4.id));
 
 	roce_crc32 = refnic_crc_open("crc32");
 	return PTR_ERR_OR_ZERO(roce_crc32);

@@ -8,6 +8,7 @@
 #include <net/dst_cache.h>
 
 #include "../core/refnic.h"
+#include "reader.h"
 #include "wire.h"
 
 /* Packets for one run of an engine. The last train or burst may add to them. */
@@ -84,6 +85,7 @@ struct roce_ack {
 	u8 syndrome;
 	bool may_wait;
 	bool unanswered;		/* no request of ours has followed the last SEND */
+	bool lone;			/* and its ACK has gone without one */
 	u8 turns;			/* SENDs in a row that one did follow */
 	u32 told;			/* the expected PSN when the last one went out */
 	unsigned long deadline;		/* of the wait */
@@ -114,8 +116,10 @@ struct roce_responder {
 /* What the ICRCs of packets with the same outer headers have in common. */
 struct roce_icrc {
 	struct roce_outer masked;
-	u32 size;			/* of the last packet */
-	u32 sum;			/* of @masked for that size, with an ID of 0 */
+	/* The last packet's size and base header, without its PSN, and their sum. */
+	u32 size;
+	u32 sum;
+	u64 bth_start;
 };
 
 /* The packets that have been built and not yet given to the IP stack. */
@@ -159,14 +163,6 @@ struct roce_skb_cb {
 	u32 stride;
 	u16 index;			/* in the train, of the packet at @offset */
 	u16 vlan_id;			/* ROCE_NO_VLAN if there is none */
-};
-
-struct roce_reader {
-	struct skb_seq_state seq;
-	const u8 *block;		/* the bytes from @start to @end */
-	u32 start;
-	u32 end;
-	bool stable;			/* nobody can write to them */
 };
 
 /* A part of a train while its engine reads it. */
@@ -261,9 +257,6 @@ void roce_ack_settle(struct roce_qp *qp);
 /* arrival.c */
 int roce_arrival_init(void);
 void roce_arrival_exit(void);
-void roce_reader_open(struct roce_reader *reader, struct sk_buff *skb);
-const void *roce_reader_get(struct roce_reader *reader, u32 offset, u32 len, void *spare);
-void roce_reader_close(struct roce_reader *reader);
 void roce_arrival_open(struct roce_arrival *in, struct sk_buff *skb);
 const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
 			      struct roce_packet *pkt);

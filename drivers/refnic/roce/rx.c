@@ -79,7 +79,7 @@ static u32 roce_rx_measure(struct sk_buff *skb, struct roce_skb_cb *part, u32 *q
 
 	roce_reader_open(&reader, skb);
 	for (part->end = part->offset; part->end < skb->len; packets++) {
-		u32 len = min_t(u32, part->stride, skb->len - part->end);
+		u32 len = min(part->stride, skb->len - part->end);
 		const struct roce_bth *bth = NULL;
 		struct roce_bth spare;
 

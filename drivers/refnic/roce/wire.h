@@ -21,6 +21,20 @@
 #define ROCE_PKEY_PARTITION	GENMASK(14, 0)
 #define ROCE_OPCODE_SERVICE	GENMASK(7, 5)
 
+struct roce_bth {
+	u8 opcode;
+	u8 flags;
+	__be16 pkey;
+	__be32 qpn;			/* under congestion marks */
+	__be32 psn;			/* under ROCE_BTH_ACK_REQUEST */
+} __packed;
+
+#define ROCE_BTH_SOLICITED	BIT(7)
+#define ROCE_BTH_MIGRATED	BIT(6)
+#define ROCE_BTH_PAD		GENMASK(5, 4)
+#define ROCE_BTH_VERSION	GENMASK(3, 0)
+#define ROCE_BTH_ACK_REQUEST	BIT(31)
+
 /* The IP and UDP headers, which end together for either version. */
 struct roce_outer {
 	union {
@@ -31,6 +45,7 @@ struct roce_outer {
 		};
 	};
 	struct udphdr udp;
+	struct roce_bth bth;		/* only the ICRC uses it */
 	bool ipv4;
 };
 
@@ -53,20 +68,6 @@ static inline void roce_outer_set_length(struct roce_outer *outer, unsigned int 
 	else
 		outer->ip6.payload_len = outer->udp.len;
 }
-
-struct roce_bth {
-	u8 opcode;
-	u8 flags;
-	__be16 pkey;
-	__be32 qpn;			/* under congestion marks */
-	__be32 psn;			/* under ROCE_BTH_ACK_REQUEST */
-} __packed;
-
-#define ROCE_BTH_SOLICITED	BIT(7)
-#define ROCE_BTH_MIGRATED	BIT(6)
-#define ROCE_BTH_PAD		GENMASK(5, 4)
-#define ROCE_BTH_VERSION	GENMASK(3, 0)
-#define ROCE_BTH_ACK_REQUEST	BIT(31)
 
 struct roce_deth {
 	__be32 qkey;

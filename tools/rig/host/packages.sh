@@ -18,7 +18,7 @@ GUEST_PACKAGES=(
 	ethtool iproute2 iputils-ping tcpdump
 	dbus open-iscsi targetcli-fb tgt
 	e2fsprogs fio sg3-utils xfsprogs
-	dmsetup linux-perf nfs-kernel-server nvme-cli
+	dmsetup nfs-kernel-server nvme-cli
 	ibverbs-providers ibverbs-utils perftest python3-pyverbs rdmacm-utils
 )
 

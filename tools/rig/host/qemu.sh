@@ -35,6 +35,7 @@ machine_options() {
 
 	if ((GUEST[icount])); then
 		printf '%s\n' -accel tcg -smp 1 -icount shift=0,sleep=off -cpu max,-erms,-fsrm
+		[[ ! -v PLUGIN ]] || printf '%s\n' -plugin "$PLUGIN"
 	elif use_kvm; then
 		printf '%s\n' -accel kvm -smp "sockets=${GUEST[cpus]}" -cpu host
 	else

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Where the instructions of one job go. A plugin in QEMU counts every one. perf in
+# the guest would miss those that run with interrupts off, as many copies do.
+
+# Lines of "ADDRESS t NAME [MODULE]" and "ADDRESS ~ COUNT", sorted, become a report.
+sum_by_function() {
+	awk -v ios="$1" '
+		BEGIN { name = "(user space)"; module = "[user]" }
+		$2 != "~" { name = $3; module = NF > 3 ? $4 : "[kernel]"; next }
+		{ total += $3; modules[module] += $3; functions[name " " module] += $3 }
+		function table(sums, key) {
+			print ""
+			fflush()
+			for (key in sums)
+				if (sums[key] >= total / 500)
+					printf "%9.0f %5.1f %%  %s\n", sums[key] / ios,
+						100 * sums[key] / total, key | "sort -rn"
+			close("sort -rn")
+		}
+		END {
+			printf "%.0f instructions per I/O, over %d I/Os\n", total / ios, ios
+			table(modules)
+			table(functions)
+		}'
+}
+
+# run_profile STACK JOB
+run_profile() {
+	local dir=$RUN_DIR/guest switch
+
+	gcc -O2 -Wall -Werror -shared -fPIC -o "$RUN_DIR/count.so" tools/bench/count.c
+	switch=$(awk '$3 == "ksys_sync" { print $1 }' "$KERNEL_BUILD/System.map")
+	PLUGIN=$RUN_DIR/count.so,switch=$switch,counts=$RUN_DIR/counts
+	printf '%s\n' '# rig: icount=1 loglevel=3' '. tools/bench/lib_profile.sh' \
+		"profile ${1@Q} ${2@Q}" >"$RUN_DIR/profile.sh"
+	attend_guest "$RUN_DIR/profile.sh"
+	sort "$dir/symbols" "$RUN_DIR/counts" | sum_by_function "$(<"$dir/ios")"
+}
