@@ -3,7 +3,7 @@
 
 #include "iwarp_peer.h"
 
-#define V2	(FRAME_CRC | FRAME_ENHANCED), 2
+#define V2	(FRAME_CRC | FRAME_ENHANCED)
 
 static const struct frame usual_frame = USUAL_FRAME;
 
@@ -78,9 +78,9 @@ static const struct terms_row {
 	{ "revision 1", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4 },
 	{ "revision 2 without depths", { FRAME_CRC, 2 }, { FRAME_CRC, 2 }, 4, 4 },
 	{ "IPv6", USUAL_FRAME, USUAL_FRAME, 4, 4, .family = FX_IPV6 },
-	{ "a smaller IRD lowers our ORD", { V2, DEPTHS(2, 9) }, { V2, DEPTHS(4, 2) }, 4, 2 },
-	{ "IRD left open", { V2, DEPTHS(0x3fff, 2) }, { V2, DEPTHS(4, 0x3fff) }, 4, 4 },
-	{ "ORD left open", { V2, DEPTHS(2, 0x3fff) }, { V2, DEPTHS(0x3fff, 2) }, 4, 2 },
+	{ "a smaller IRD lowers our ORD", { V2, 2, DEPTHS(2, 9) }, { V2, 2, DEPTHS(4, 2) }, 4, 2 },
+	{ "IRD left open", { V2, 2, DEPTHS(0x3fff, 2) }, { V2, 2, DEPTHS(4, 0x3fff) }, 4, 4 },
+	{ "ORD left open", { V2, 2, DEPTHS(2, 0x3fff) }, { V2, 2, DEPTHS(0x3fff, 2) }, 4, 2 },
 	{ "only we ask for the CRC", { 0, 1 }, { FRAME_CRC, 1 }, 4, 4 },
 	{ "only the peer asks for the CRC", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4, "crc", "N" },
 	{ "nobody asks for the CRC", { 0, 1 }, { 0, 1 }, 4, 4, "crc", "N" },
@@ -88,8 +88,8 @@ static const struct terms_row {
 	{ "revision 1", { FRAME_CRC, 1 }, { FRAME_CRC, 1 }, 4, 4, "mpa_revision", "1" },
 	{ "answered with revision 1", { FRAME_CRC, 1 }, USUAL_FRAME, 4, 4 },
 	{ "IPv6", USUAL_FRAME, USUAL_FRAME, 4, 4, .family = FX_IPV6 },
-	{ "the Reply moves both depths", { V2, DEPTHS(1, 9) }, USUAL_FRAME, 9, 1 },
-	{ "depths left open", { V2, DEPTHS(0x3fff, 0x3fff) }, USUAL_FRAME, 4, 4 },
+	{ "the Reply moves both depths", { V2, 2, DEPTHS(1, 9) }, USUAL_FRAME, 9, 1 },
+	{ "depths left open", { V2, 2, DEPTHS(0x3fff, 0x3fff) }, USUAL_FRAME, 4, 4 },
 	{ "only we ask for the CRC", { 0, 1 }, USUAL_FRAME, 4, 4 },
 	{ "only the peer asks for the CRC", { FRAME_CRC, 1 }, { FRAME_ENHANCED, 2, DEPTHS(4, 4) },
 	  4, 4, "crc", "N" },
@@ -143,7 +143,7 @@ FX_NO_ROWS(request_reaches_the_consumer, fx_iwarp_types);
 /* With the most private data there can be, and one byte at a time. */
 static void request_reaches_the_consumer(struct kunit *test)
 {
-	struct frame frame = { V2, DEPTHS(7, 9), U8_MAX };
+	struct frame frame = { V2, 2, DEPTHS(7, 9), U8_MAX };
 	struct mock *mock = open_listening(test, FX_IPV4);
 
 	fx_fill(frame.data, frame.len, 1);
@@ -160,7 +160,7 @@ static void request_reaches_the_consumer(struct kunit *test)
 	KUNIT_EXPECT_MEMEQ(test, mock->private_data, frame.data, frame.len);
 
 	KUNIT_ASSERT_EQ(test, rdma_reject(mock->fx->a.id, "busy", 4, 0), 0);
-	expect_frame(mock, true, &(struct frame){ FRAME_REJECT | V2, 0, 4, "busy" });
+	expect_frame(mock, true, &(struct frame){ FRAME_REJECT | V2, 2, 0, 4, "busy" });
 	mock_expect_close(mock);
 }
 
@@ -269,8 +269,8 @@ static const struct failure_row {
 	{ "rejected", { FRAME_REJECT, 1, 0, 3, "why" }, RDMA_CM_EVENT_REJECTED, -ECONNREFUSED },
 	{ "markers", { FRAME_MARKERS, 1 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
 	{ "revision 3", { 0, 3 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
-	{ "an ORD of 65", { V2, DEPTHS(4, 65) }, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
-	{ "an RTR that was not offered", { V2, MODE_P2P | MODE_SEND }, RDMA_CM_EVENT_CONNECT_ERROR,
+	{ "an ORD of 65", { V2, 2, DEPTHS(4, 65) }, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
+	{ "an RTR that was not offered", { V2, 2, MODE_P2P | MODE_SEND }, RDMA_CM_EVENT_CONNECT_ERROR,
 	  -EPROTO, 0x2007 },
 };
 
@@ -387,9 +387,10 @@ static void peer_to_peer_passive(struct kunit *test)
 	bool by_read = row->chosen == MODE_READ;
 	struct fx *fx = mock->fx;
 
-	send_frame(mock, false, &(struct frame){ V2, MODE_P2P | row->offered | DEPTHS(1, 1) });
+	send_frame(mock, false, &(struct frame){ V2, 2, MODE_P2P | row->offered | DEPTHS(1, 1) });
 	mock_device_accepts(mock, &(struct rdma_conn_param){});
-	expect_frame(mock, true, &(struct frame){ V2, MODE_P2P | row->chosen | DEPTHS(by_read, 0) });
+	expect_frame(mock, true,
+		     &(struct frame){ V2, 2, MODE_P2P | row->chosen | DEPTHS(by_read, 0) });
 	fx_post_recv(&fx->a, 1, NULL, 0);
 	fx_post_op(&fx->a, 2, IB_WR_SEND, NULL, 0, 0, 0);
 	mock_expect_silence(mock);
@@ -406,7 +407,8 @@ static void peer_to_peer_passive(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, mock_expect_segment(mock, OP_RESPONSE).len, 0);
 	fx_expect_no_wc(fx, fx->a.recv_cq);
 
-	put_segment(&mock->out, &(struct segment){ OP_SEND, .msn = 1 + (row->chosen == MODE_SEND) });
+	put_segment(&mock->out, &(struct segment){ OP_SEND,
+						   .msn = 1 + (row->chosen == MODE_SEND) });
 	mock_flush(mock);
 	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
 }
@@ -420,8 +422,8 @@ static void peer_to_peer_active(struct kunit *test)
 
 	mock_set_param(mock, "peer_to_peer", "Y");
 	mock_device_connects(mock, &mock_usual_param);
-	expect_frame(mock, false, &(struct frame){ V2, MODE_P2P | row->offered | DEPTHS(4, 4) });
-	send_frame(mock, true, &(struct frame){ V2, MODE_P2P | row->chosen | DEPTHS(4, 4) });
+	expect_frame(mock, false, &(struct frame){ V2, 2, MODE_P2P | row->offered | DEPTHS(4, 4) });
+	send_frame(mock, true, &(struct frame){ V2, 2, MODE_P2P | row->chosen | DEPTHS(4, 4) });
 	mock_await_event(mock, RDMA_CM_EVENT_ESTABLISHED);
 
 	if (row->chosen == MODE_READ) {

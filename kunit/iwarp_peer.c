@@ -190,7 +190,8 @@ void mock_device_connects(struct mock *mock, const struct rdma_conn_param *param
 	mock_await_event(mock, RDMA_CM_EVENT_ADDR_RESOLVED);
 	KUNIT_ASSERT_EQ(test, rdma_resolve_route(end->id, timeout_ms), 0);
 	mock_await_event(mock, RDMA_CM_EVENT_ROUTE_RESOLVED);
-	fx_create_qp(end, IB_QPT_RC, &(struct fx_config){ .create_flags = IB_QP_CREATE_INTEGRITY_EN });
+	fx_create_qp(end, IB_QPT_RC,
+		     &(struct fx_config){ .create_flags = IB_QP_CREATE_INTEGRITY_EN });
 	KUNIT_ASSERT_EQ(test, rdma_connect(end->id, &copy), 0);
 
 	mock_answer(mock, listener);

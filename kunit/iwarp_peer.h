@@ -28,7 +28,7 @@ struct frame {
 	u8 revision;
 	u32 word;		/* if FRAME_ENHANCED */
 	u16 len;		/* of the private data after that */
-	u8 data[512];
+	u8 data[256];
 };
 
 #define USUAL_FRAME { FRAME_CRC | FRAME_ENHANCED, 2, DEPTHS(FX_READS, FX_READS) }

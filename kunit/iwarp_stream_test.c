@@ -41,7 +41,8 @@ static void put_every_message(struct mock *mock, u32 round, const u8 *data,
 {
 	const struct segment segments[] = {
 		{ OP_SEND, true, .msn = round, .payload = data, .len = 3 },
-		{ OP_WRITE, .stag = mr->rkey, .offset = mr->iova + 8, .payload = data + 8, .len = 6 },
+		{ OP_WRITE, .stag = mr->rkey, .offset = mr->iova + 8, .payload = data + 8,
+		  .len = 6 },
 		{ OP_RESPONSE, .stag = mr->rkey, .offset = mr->iova + 14, .payload = data + 14,
 		  .len = 4 },
 		{ OP_SEND_SE, .msn = round, .offset = 3, .payload = data + 3, .len = 5 },
@@ -49,7 +50,8 @@ static void put_every_message(struct mock *mock, u32 round, const u8 *data,
 
 	for (int i = 0; i < ARRAY_SIZE(segments); i++)
 		put_segment(&mock->out, &segments[i]);
-	put_read(&mock->out, round, &(struct ib_sge){ PEER_ADDR, 18, PEER_KEY }, mr->rkey, mr->iova);
+	put_read(&mock->out, round, &(struct ib_sge){ PEER_ADDR, 18, PEER_KEY }, mr->rkey,
+		 mr->iova);
 }
 
 FX_NO_ROWS(split_at_every_byte, fx_iwarp_types);
@@ -76,7 +78,8 @@ static void split_at_every_byte(struct kunit *test)
 
 		expect_tagged(mock, OP_RESPONSE, data, sizeof(data), U32_MAX);
 		fx_expect_wc(fx, fx->a.send_cq, cut, IB_WC_SUCCESS);
-		KUNIT_ASSERT_EQ(test, fx_expect_wc(fx, fx->a.recv_cq, cut, IB_WC_SUCCESS).byte_len, 8);
+		KUNIT_ASSERT_EQ(test, 8,
+				fx_expect_wc(fx, fx->a.recv_cq, cut, IB_WC_SUCCESS).byte_len);
 		FX_EXPECT_SAME(test, sink->data, data, sizeof(data));
 	} while (cut + 1 < len);
 }

@@ -205,7 +205,7 @@ static void bad_read(struct kunit *test)
 
 static void put_short_segment(const struct scene *s)
 {
-	put_fpdu(&s->mock->out, "\xc1\x40" "01234567890", 13);
+	put_fpdu(&s->mock->out, "\xc1\x40ghijklmnopq", 13);
 }
 
 static void put_empty_fpdu(const struct scene *s)
@@ -309,7 +309,7 @@ static void close_within_an_fpdu(struct kunit *test)
 }
 
 /* The untagged header of the Read Request with that MSN, after its length. */
-#define QUOTE(msn)	"\xc0\0" "\0\x2e" "\x41\x41" "\0\0\0\0" "\0\0\0\1" "\0\0\0" msn "\0\0\0\0"
+#define QUOTE(msn)	"\xc0\0\0\x2e\x41\x41\0\0\0\0\0\0\0\1\0\0\0" msn "\0\0\0\0"
 
 static const struct terminate_row {
 	const char *name;

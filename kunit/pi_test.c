@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* rdma_pi against the oracle. */
 
+#include <linux/module.h>
 #include <linux/unaligned.h>
 #include <rdma/rdma_pi.h>
 
+#include "pi/pieces.h"
 #include "fixture.h"
 #include "image.h"
 
@@ -219,6 +221,26 @@ static void lists_split_anywhere(struct kunit *test)
 			.data.first = cut,
 			.meta.first = turn++ % (b->image->meta.len + 1),
 		});
+}
+
+/* One call covers all pieces, as for a burst of packets. Each size cuts blocks elsewhere. */
+static void across_gaps(struct kunit *test)
+{
+	static const u32 sizes[] = { 131, 256, 515, 520, 1024 };
+	const struct format_row *row = test->param_value;
+	struct bench *b = bench_new(test, &row->format, 5);
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
+		u32 size = sizes[i / 2];
+		bool from_wire = i % 2;
+		struct pi_pieces wire = { b->wire.arena + GAP, size, size, GAP };
+
+		begin(b, &(struct plan){ .wire = { size, size } }, from_wire);
+		(from_wire ? rdma_pi_from_pieces : rdma_pi_to_pieces)(&b->pi, 0, &wire,
+								      b->image->wire.len);
+		KUNIT_ASSERT_TRUE_MSG(test, arrived(b, from_wire) && is_clean(b),
+				      "%s pieces of %u", from_wire ? "from" : "to", size);
+	}
 }
 
 static void everything_in_pieces(struct kunit *test)
@@ -615,6 +637,7 @@ static struct kunit_case pi_cases[] = {
 	KUNIT_CASE(oracle_knows_its_vectors),
 	KUNIT_CASE_PARAM(stream_split_anywhere, format_gen_params),
 	KUNIT_CASE_PARAM(lists_split_anywhere, format_gen_params),
+	KUNIT_CASE_PARAM(across_gaps, format_gen_params),
 	KUNIT_CASE_PARAM(everything_in_pieces, format_gen_params),
 	KUNIT_CASE_PARAM(read_from_any_offset, format_gen_params),
 	KUNIT_CASE_PARAM(replays, format_gen_params),
@@ -638,3 +661,5 @@ static struct kunit_suite pi_suite = {
 };
 
 kunit_test_suite(pi_suite);
+
+MODULE_IMPORT_NS(REFNIC_INTERNAL);

@@ -54,7 +54,8 @@ static void lid_and_lmc(struct kunit *test)
 	struct ib_port_attr port;
 
 	KUNIT_ASSERT_EQ(test, ib_query_port(fx->device, FX_PORT, &port), 0);
-	KUNIT_EXPECT_EQ(test, rdma_port_get_link_layer(fx->device, FX_PORT), IB_LINK_LAYER_ETHERNET);
+	KUNIT_EXPECT_EQ(test, rdma_port_get_link_layer(fx->device, FX_PORT),
+			IB_LINK_LAYER_ETHERNET);
 	KUNIT_EXPECT_EQ(test, port.lid, 0);
 	KUNIT_EXPECT_EQ(test, port.lmc, 0);
 }

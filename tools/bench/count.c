@@ -38,8 +38,8 @@ static void write_counts(void)
 {
 	for (const struct block *block = blocks; block; block = block->next)
 		if (block->passes)
-			fprintf(counts, "%016" PRIx64 " ~ %" PRIu64 "\n", block->address,
-				block->passes * block->instructions);
+			fprintf(counts, "%016" PRIx64 " ~ %" PRIu64 " %" PRIu64 "\n",
+				block->address, block->passes, block->instructions);
 	fflush(counts);
 }
 

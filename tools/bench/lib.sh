@@ -110,8 +110,8 @@ close_stack() {
 
 # run_fio OPTION...: prints one line of terse output.
 run_fio() {
-	fio --direct=1 --ioengine=libaio --randseed=1 --group_reporting \
-		--output-format=terse --terse-version=3 --name=cost "$@"
+	fio --output-format=terse --terse-version=3 --name=global --direct=1 --ioengine=libaio \
+		--randseed=1 --group_reporting --name=cost "$@"
 }
 
 # job_options 'DIRECTION KIB DEPTH': prints fio's, one to a line.

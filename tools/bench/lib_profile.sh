@@ -4,15 +4,8 @@
 
 . tools/bench/lib.sh
 
-completed_ios() {
-	local fields
-
-	read -r -a fields <"/sys/block/${DISK#/dev/}/stat"
-	echo $((fields[0] + fields[4]))
-}
-
-ios_passed() {
-	(($(completed_ios) > $1))
+traffic_passed() {
+	(($(veth_bytes) > $1))
 }
 
 # profile STACK JOB: counts while the job is under way.
@@ -22,14 +15,12 @@ profile() {
 	job_options "$2" >/dev/null
 	open_stack "$1"
 	grep ' [tT] ' /proc/kallsyms >"$OUT/symbols"
-	first=$(completed_ios)
+	first=$(veth_bytes)
 	RUNTIME=1500ms run_job "$2" >/dev/null &
 	load=$!
-	wait_for ios_passed $((first + 20))
+	wait_for traffic_passed $((first + 1000000))
 	sync
-	first=$(completed_ios)
 	nap 1
-	echo $(($(completed_ios) - first)) >"$OUT/ios"
 	sync
 	wait "$load"
 }

@@ -8,7 +8,7 @@
 . tools/tests/user/lib.sh
 
 VERBS=(write read send)
-declare -A MESSAGES=([64]=4000 [65536]=300) COST
+declare -A MESSAGES=([64]=4000 [65536]=300)
 COLUMNS_FORMAT='%-36s%10s%10s%10s%10s%10s%10s\n'
 
 # follow VERB SERVER: copies the client's output. The server of a READ or a WRITE
@@ -48,13 +48,14 @@ message_cost() {
 
 # measure_link TYPE
 measure_link() {
-	local size verb cells=()
+	local size verb value cells=()
 
 	use_fabric "$1" "$1"
 	for size in 64 65536; do
 		for verb in "${VERBS[@]}"; do
-			COST[$1,$verb,$size]=$(message_cost "$verb" "$size")
-			cells+=("$(decimal "${COST[$1,$verb,$size]}" 1000 1)")
+			value=$(message_cost "$verb" "$size")
+			note_figure "$1" "$verb $size" "$value" instructions
+			cells+=("$(decimal "$value" 1000 1)")
 		done
 	done
 	# shellcheck disable=SC2059 # one format for every row
@@ -72,7 +73,7 @@ done
 for type in refnic_roce refnic_iwarp; do
 	for peer in rxe siw; do
 		for verb in "${VERBS[@]}"; do
-			((${COST[$type,$verb,65536]} < ${COST[$peer,$verb,65536]})) ||
+			((${FIGURES[$type:$verb 65536]} < ${FIGURES[$peer:$verb 65536]})) ||
 				fail "$type is not cheaper than $peer for a $verb of 64 KiB"
 		done
 	done

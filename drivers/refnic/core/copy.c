@@ -100,8 +100,10 @@ static void refnic_copy_pages(const struct refnic_mapping *map, size_t at, struc
 	size_t size = BIT(map->page_shift);
 
 	for (u32 left = copy->len, len; left; left -= len, at += len) {
-		len = min_t(size_t, left, size - (at & (size - 1)));
-		refnic_copy_memory(map->pages[at >> map->page_shift] + (at & (size - 1)), len, copy);
+		size_t within = at & (size - 1);
+
+		len = min_t(size_t, left, size - within);
+		refnic_copy_memory(map->pages[at >> map->page_shift] + within, len, copy);
 	}
 }
 

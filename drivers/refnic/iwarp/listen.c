@@ -14,7 +14,8 @@ static bool iwarp_listen_is_wildcard(const struct sockaddr *addr)
 	const struct sockaddr_in *in = (const void *)addr;
 
 	if (addr->sa_family == AF_INET)
-		return ipv4_is_zeronet(in->sin_addr.s_addr) || ipv4_is_loopback(in->sin_addr.s_addr);
+		return ipv4_is_zeronet(in->sin_addr.s_addr) ||
+		       ipv4_is_loopback(in->sin_addr.s_addr);
 	return ipv6_addr_any(&in6->sin6_addr) || ipv6_addr_loopback(&in6->sin6_addr);
 }
 

@@ -175,7 +175,7 @@ static int iwarp_lobby_offer(struct iwarp_conn *conn, const char **why)
 		.remote_addr = conn->peer,
 		.private_data = request->private_length ? (void *)request->private_data : NULL,
 		.private_data_len = request->private_length,
-		.provider_data = (void *)++lobby_last_ticket,
+		.provider_data = (void *)(++lobby_last_ticket),
 		.ird = min_t(u16, request->ird, REFNIC_MAX_READS),
 		.ord = min_t(u16, request->ord, REFNIC_MAX_READS),
 	};
@@ -345,7 +345,8 @@ struct iwarp_conn *iwarp_lobby_claim(struct iw_cm_id *id)
 
 	guard(mutex)(&lobby_lock);
 	list_for_each_entry(conn, &lobby_conns, node) {
-		if (conn->stage != IWARP_OFFERED || conn->ticket != (unsigned long)id->provider_data)
+		if (conn->stage != IWARP_OFFERED ||
+		    conn->ticket != (unsigned long)id->provider_data)
 			continue;
 		iwarp_lobby_remove(conn);
 		return conn;

@@ -76,7 +76,8 @@ int iwarp_mpa_receive(struct iwarp_conn *conn, bool reply, const char **why)
 	const struct mpa_frame *frame = &conn->frame;
 	int err = mpa_gather(conn, sizeof(*frame));
 
-	if (memcmp(frame->key, mpa_key(reply), min_t(u32, conn->frame_length, sizeof(frame->key)))) {
+	if (memcmp(frame->key, mpa_key(reply),
+		   min_t(u32, conn->frame_length, sizeof(frame->key)))) {
 		*why = reply ? "what it sent is no MPA Reply" : "what it sent is no MPA Request";
 		return -EPROTO;
 	}

@@ -77,7 +77,8 @@ static struct ddp_untagged iwarp_untagged(const struct iwarp_stream *stream,
 static void iwarp_frame_response(struct iwarp_qp *qp)
 {
 	struct iwarp_stream *stream = &qp->stream;
-	const struct rdmap_read_request *read = &stream->reads[stream->reads_head % REFNIC_MAX_READS];
+	const struct rdmap_read_request *read =
+		&stream->reads[stream->reads_head % REFNIC_MAX_READS];
 	const struct ib_sge source = iwarp_read_source(read);
 	struct ddp_tagged *header = iwarp_next_ulpdu(qp);
 	u32 payload = iwarp_next_payload(qp, sizeof(*header), source.length);

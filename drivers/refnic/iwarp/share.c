@@ -71,7 +71,7 @@ static void iwarp_share_enqueue(struct sock *service, struct request_sock *req,
 	tcp_rsk(req)->tfo_listener = false;
 	refcount_set(&req->rsk_refcnt, 1);
 	if (inet_csk_reqsk_queue_add(service, req, child))
-		READ_ONCE(service->sk_data_ready)(service);
+		service->sk_data_ready(service);
 	else
 		reqsk_put(req);
 }

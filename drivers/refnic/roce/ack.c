@@ -27,8 +27,6 @@ void roce_ack_queue_turn(struct roce_ack *ack)
 {
 	if (ack->lone)
 		ack->turns = 0;
-	if (!ack->due || !ack->may_wait)
-		ack->deadline = jiffies + ROCE_ACK_PATIENCE;
 	roce_ack_queue(ack, ROCE_ACK);
 	ack->unanswered = true;
 	ack->may_wait = ack->turns == ROCE_DIALOGUE_TURNS;
@@ -52,11 +50,12 @@ static void roce_ack_send_now(struct roce_qp *qp)
 {
 	struct roce_responder *resp = &qp->resp;
 	struct roce_ack *ack = &resp->ack;
+	u32 psn = ack->syndrome == ROCE_ACK ? resp->expected - 1 : resp->expected;
 
-	if (!ack->due || resp->sending != resp->added ||
-	    !roce_ack_send_one(qp, ack->syndrome, resp->expected - (ack->syndrome == ROCE_ACK)))
+	if (!ack->due || resp->sending != resp->added || !roce_ack_send_one(qp, ack->syndrome, psn))
 		return;
 	ack->due = false;
+	ack->waiting = false;
 	ack->told = resp->expected;
 }
 
@@ -80,7 +79,10 @@ void roce_ack_send_unless_waiting(struct roce_qp *qp)
 	if (!ack->due)
 		return;
 	if (ack->may_wait && qp->resp.expected - ack->told <= ROCE_MAX_UNACKED) {
-		if (time_before(jiffies, ack->deadline)) {
+		if (!ack->waiting)
+			ack->deadline = jiffies + ROCE_ACK_PATIENCE;
+		if (!ack->waiting || time_before(jiffies, ack->deadline)) {
+			ack->waiting = true;
 			refnic_engine_kick_at(&qp->base, ack->deadline);
 			return;
 		}

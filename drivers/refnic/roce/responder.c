@@ -198,6 +198,7 @@ static void roce_execute_read_or_atomic(struct roce_qp *qp, const struct roce_pa
 	resp->msn++;
 	/* The reply acknowledges all before it. */
 	resp->ack.due = false;
+	resp->ack.waiting = false;
 }
 
 static const char *roce_check_data(const struct roce_qp *qp, const struct roce_packet *pkt)

@@ -84,11 +84,12 @@ struct roce_ack {
 	bool due;
 	u8 syndrome;
 	bool may_wait;
+	bool waiting;			/* until @deadline */
 	bool unanswered;		/* no request of ours has followed the last SEND */
 	bool lone;			/* and its ACK has gone without one */
 	u8 turns;			/* SENDs in a row that one did follow */
 	u32 told;			/* the expected PSN when the last one went out */
-	unsigned long deadline;		/* of the wait */
+	unsigned long deadline;
 };
 
 struct roce_responder {

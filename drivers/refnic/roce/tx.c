@@ -212,7 +212,8 @@ static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 	train->stride = size;
 	train->room = size;
 	route = train->route;
-	if (route && !dst_xfrm(route) && (route->dev->features & (NETIF_F_GSO | NETIF_F_GSO_UDP_L4)))
+	if (route && !dst_xfrm(route) &&
+	    (route->dev->features & (NETIF_F_GSO | NETIF_F_GSO_UDP_L4)))
 		train->room = min_t(size_t, ROCE_TRAIN_PACKETS * size, ROCE_TRAIN_BYTES);
 }
 

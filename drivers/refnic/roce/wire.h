@@ -89,7 +89,8 @@ struct roce_atomic_eth {
 
 /* From the base header to the end. A WRITE with immediate data has the longest headers. */
 #define ROCE_MIN_PACKET		(sizeof(struct roce_bth) + ROCE_ICRC_SIZE)
-#define ROCE_MAX_PACKET		(ROCE_MIN_PACKET + sizeof(struct roce_reth) + sizeof(__be32) + SZ_4K)
+#define ROCE_MAX_PACKET \
+	(ROCE_MIN_PACKET + sizeof(struct roce_reth) + sizeof(__be32) + SZ_4K)
 
 /* The ACK header is one word: a syndrome over the message sequence number. */
 #define ROCE_AETH_SYNDROME	GENMASK(31, 24)

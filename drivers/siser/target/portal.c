@@ -199,7 +199,7 @@ static const char *sisert_listen_error(int err)
 	case -EADDRNOTAVAIL:
 		return "no RDMA device has this address";
 	case -EADDRINUSE:
-		return "the port is taken; siw cannot share it with iSCSI over TCP, so with a siw link create the portal under 'unshare --net', and then enable iSER";
+		return "the port is taken; for siw, create the portal under 'unshare --net'";
 	default:
 		return "the connection manager refused";
 	}

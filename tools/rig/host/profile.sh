@@ -3,12 +3,14 @@
 # Where the instructions of one job go. A plugin in QEMU counts every one. perf in
 # the guest would miss those that run with interrupts off, as many copies do.
 
-# Lines of "ADDRESS t NAME [MODULE]" and "ADDRESS ~ COUNT", sorted, become a report.
+# Lines of "ADDRESS t NAME [MODULE]" and "ADDRESS ~ PASSES INSTRUCTIONS", sorted,
+# become a report. fio's I/Os each end in one call of aio_complete_rw().
 sum_by_function() {
-	awk -v ios="$1" '
+	awk '
 		BEGIN { name = "(user space)"; module = "[user]" }
-		$2 != "~" { name = $3; module = NF > 3 ? $4 : "[kernel]"; next }
-		{ total += $3; modules[module] += $3; functions[name " " module] += $3 }
+		$2 != "~" { start = $1 ""; name = $3; module = NF > 3 ? $4 : "[kernel]"; next }
+		name == "aio_complete_rw" && $1 "" == start { ios += $3 }
+		{ n = $3 * $4; total += n; modules[module] += n; functions[name " " module] += n }
 		function table(sums, key) {
 			print ""
 			fflush()
@@ -35,5 +37,5 @@ run_profile() {
 	printf '%s\n' '# rig: icount=1 loglevel=3' '. tools/bench/lib_profile.sh' \
 		"profile ${1@Q} ${2@Q}" >"$RUN_DIR/profile.sh"
 	attend_guest "$RUN_DIR/profile.sh"
-	sort "$dir/symbols" "$RUN_DIR/counts" | sum_by_function "$(<"$dir/ios")"
+	sort "$dir/symbols" "$RUN_DIR/counts" | sum_by_function
 }

@@ -27,14 +27,16 @@ use_kvm() {
 # for most: "rep movsb" (ERMS, FSRM) moves a byte at a time, ACPI takes a minute
 # to start under KASAN, and a busy host stalls a guest for long.
 machine_options() {
-	local kernel=(
+	local sleep=off kernel=(
 		console=ttyS0 loglevel=1 panic=-1 oops=panic printk.devkmsg=on hostname=guest
 		mitigations=off no_timer_check tsc=reliable cryptomgr.notests pty.legacy_count=0
 		watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
 	)
 
 	if ((GUEST[icount])); then
-		printf '%s\n' -accel tcg -smp 1 -icount shift=0,sleep=off -cpu max,-erms,-fsrm
+		# A clock that leaps over idle time would run out on whoever waits for a peer.
+		((!GUEST[peer])) || sleep=on
+		printf '%s\n' -accel tcg -smp 1 -icount "shift=0,sleep=$sleep" -cpu max,-erms,-fsrm
 		[[ ! -v PLUGIN ]] || printf '%s\n' -plugin "$PLUGIN"
 	elif use_kvm; then
 		printf '%s\n' -accel kvm -smp "sockets=${GUEST[cpus]}" -cpu host
@@ -116,16 +118,17 @@ start_guest() {
 		-chardev "stdio,id=console,signal=$signals" -serial chardev:console
 }
 
-# The peer has none of our modules, and does what on_peer tells it.
+# The peer does what on_peer tells it. It has our modules only with peer=2.
 run_pair() {
-	local dir=$1 sockets wire control peer
+	local dir=$1 tree=plain sockets wire control peer
 
+	((GUEST[peer] != 2)) || tree=ours
 	# The path of a socket is limited to 107 bytes, which the cache may exceed.
 	sockets=$(mktemp -d /tmp/refnic-XXXXXX)
 	wire=stream,id=wire,addr.type=unix,addr.path=$sockets/wire
 	control=socket,id=control,path=$sockets/control
 	mkdir "$dir/peer"
-	start_guest "$dir/peer" peer plain -netdev "$wire,server=on" \
+	start_guest "$dir/peer" peer "$tree" -netdev "$wire,server=on" \
 		-chardev "$control,server=on,wait=off" </dev/null >"$dir/peer/console" 2>&1 &
 	peer=$!
 	until [[ -S $sockets/wire && -S $sockets/control ]] || ! kill -0 "$peer"; do

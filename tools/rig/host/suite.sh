@@ -131,7 +131,7 @@ run_in_guest() {
 	read_directives "${command[0]}"
 	need_snapshot
 	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
-	for ((boot = 0; boot < GUEST[boots]; boot++)); do
+	for ((boot = 0; boot < ${GUEST[boots]}; boot++)); do
 		((!boot)) || [[ -s $dir/status ]] || break
 		rm -f "$dir/status"
 		run_guests "$dir" test </dev/null 2>&1 | stdbuf -o0 tr -d '\r' >>"$dir/log"

@@ -30,6 +30,7 @@ start_afresh() {
 }
 
 # logged_in_once [IQN]: an initiator that reconnects would hide a broken connection.
+# shellcheck disable=SC2120 # some tests pass one
 logged_in_once() {
 	assert reads "$LIO/iscsi/${1:-$TARGET_IQN}/fabric_statistics/iscsi_login_stats/accepts" 1
 }

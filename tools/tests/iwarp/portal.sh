@@ -100,6 +100,7 @@ address_of_another_netdev() {
 	wait_for logged 'refused: it came in by one netdev for an address of another'
 }
 
+# shellcheck disable=SC2153 # the library sets it
 siw_needs_a_step() {
 	start_afresh
 	add_link siw0 siw v0

@@ -405,6 +405,25 @@ static void removal(void)
 	pause();
 }
 
+/* Says when both devices are crowded, for a benchmark. */
+static void hoard(void)
+{
+	for (const struct end *end = client; end; end = end == client ? server : NULL) {
+		struct ibv_qp_init_attr init = {
+			.send_cq = end->cq, .recv_cq = end->cq, .qp_type = IBV_QPT_RC,
+			.cap = { .max_send_wr = 1, .max_recv_wr = 1 },
+		};
+
+		for (int i = 0; i < 1000; i++)
+			check(ibv_create_qp(end->pd, &init));
+		for (int i = 0; i < 100000; i++)
+			register_memory(end->pd, end->buffer + i % BUFFER_SIZE, 1, 0);
+	}
+	puts("ready");
+	fflush(stdout);
+	pause();
+}
+
 #define SCENARIO(function) { #function, function }
 
 static const struct {
@@ -414,7 +433,7 @@ static const struct {
 	SCENARIO(inline_data), SCENARIO(addresses), SCENARIO(read_only), SCENARIO(invalidation),
 	SCENARIO(kernel_key), SCENARIO(foreign_key), SCENARIO(use_key), SCENARIO(foreign_qp),
 	SCENARIO(name_qp), SCENARIO(unmap), SCENARIO(forks), SCENARIO(memlock), SCENARIO(resize),
-	SCENARIO(events), SCENARIO(datagram), SCENARIO(removal),
+	SCENARIO(events), SCENARIO(datagram), SCENARIO(removal), SCENARIO(hoard),
 };
 
 int main(int argc, char **argv)
