@@ -91,19 +91,20 @@ bool iwarp_share_hand_over(struct socket *sock)
 		return false;
 
 	sock_hold(child);
+	/* Not its spinlock: siw takes other sockets' callback locks with softirqs on. */
+	lock_sock(child);
 	rcu_read_lock();
 	local_bh_disable();
-	bh_lock_sock(child);
 
 	service = iwarp_share_service(sock_net(child), (struct sockaddr *)&local);
-	if (service && !sk_acceptq_is_full(service) && !sock_owned_by_user(child))
+	if (service && !sk_acceptq_is_full(service))
 		req = inet_reqsk_alloc(service->sk_prot->rsk_prot, service, false);
 	if (req)
 		iwarp_share_enqueue(service, req, sock);
 
-	bh_unlock_sock(child);
 	local_bh_enable();
 	rcu_read_unlock();
+	release_sock(child);
 	sock_put(child);
 	return req;
 }

@@ -90,7 +90,8 @@ address_of_another_netdev() {
 	ip -batch - <<-EOT
 		link add other link v0 up type macvlan
 		address add 203.0.113.1/32 dev other
-		route add 203.0.113.1 via $TARGET_IP dev v1 onlink src $INITIATOR_IP table 100
+		route add 203.0.113.1 dev v1 src $INITIATOR_IP table 100
+		neighbour add 203.0.113.1 dev v1 lladdr $(</sys/class/net/v0/address)
 	EOT
 	add_link iwarp0 refnic_iwarp v0
 	add_link iwarp1 refnic_iwarp v1

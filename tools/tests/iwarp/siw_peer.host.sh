@@ -7,9 +7,11 @@ declare -A OPCODES=(
 	[0]=Write [1]='Read Request' [2]='Read Response' [3]=Send [4]='Send with Invalidate'
 )
 
-# packets FILTER TSHARK_OPTION...: by its port alone, Wireshark would take it for iSCSI.
+# packets FILTER TSHARK_OPTION...: by its port alone, Wireshark would take it for iSCSI,
+# and some iSER headers look like RPC to it.
 packets() {
-	tshark -n -Q -P -r "$OUT/peer/wire.pcap" -o tcp.try_heuristic_first:TRUE -Y "$1" "${@:2}"
+	tshark -n -Q -P -r "$OUT/peer/wire.pcap" -o tcp.try_heuristic_first:TRUE \
+		--disable-protocol rpcordma -Y "$1" "${@:2}"
 }
 
 # is_iwarp FILTER CRC_FLAG

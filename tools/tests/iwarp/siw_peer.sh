@@ -18,7 +18,7 @@ ROUND_TRIP=$(
 	cat <<-'EOT'
 		disk=$(find_disk)
 		head -c 132K /dev/urandom >/tmp/sent
-		dd if=/tmp/sent of="$disk" bs=128K oflag=direct status=none
+		dd if=/tmp/sent of="$disk" bs="${WRITE_SIZE:-128K}" oflag=direct status=none
 		dd if="$disk" bs=66K count=2 iflag=direct status=none | cmp /tmp/sent
 		logout_all
 	EOT
@@ -49,6 +49,8 @@ peer_connects() {
 
 join_peer
 on_peer assert_fails modinfo refnic_iwarp
+# In peer-to-peer mode lockdep reports siw, on the guest that runs nothing of ours.
+[[ ! -e /proc/sys/kernel/prove_locking ]] || on_peer put /proc/sys/kernel/prove_locking 0
 on_peer add_link siw0 siw eth0
 on_peer load_target ib_isert
 on_peer load_initiator ib_iser
@@ -64,7 +66,9 @@ make_target portal="$OUR_IP:3260" portal="[$OUR_IP6]:3260" ram
 assert_target sisert
 
 test_case 'active, CRC on' we_connect "$PEER_IP:3260" Y 2 N
-test_case 'active, CRC off, IPv6, revision 1' we_connect "[$PEER_IP6]:3260" N 1 N
+test_case 'active, CRC off, IPv6' we_connect "[$PEER_IP6]:3260" N 2 N
+# At revision 1 siw offers its consumer no READs, so the writes must be immediate.
+WRITE_SIZE=8K test_case 'active, revision 1' we_connect "$PEER_IP:3260" Y 1 N
 test_case 'active, CRC on, peer to peer' we_connect "$PEER_IP:3260" Y 2 Y
 test_case 'passive, CRC on' peer_connects "$OUR_IP:3260" Y
 test_case 'passive, CRC off, IPv6' peer_connects "[$OUR_IP6]:3260" N
