@@ -32,7 +32,7 @@ static u8 *find_victim(u8 *payload, const u8 *icrc, const struct damage *damage)
 {
 	unsigned int span = max(damage->offset + 1, MARKER_LEN);
 
-	for (u8 *p = payload; icrc - p >= span; p++)
+	for (u8 *p = payload; p + span <= icrc; p++)
 		if (*p == damage->marker[0] && !memcmp(p, damage->marker, MARKER_LEN))
 			return p + damage->offset;
 	return NULL;
@@ -50,10 +50,11 @@ static void flip_under_icrc(u8 *victim, u8 bits, u8 *icrc)
 	put_unaligned_le32(get_unaligned_le32(icrc) ^ change, icrc);
 }
 
+/* It may be a train of packets, each with its own ICRC. */
 unsigned int inject_roce(struct sk_buff *skb, struct damage *damage)
 {
 	struct udphdr *udp;
-	u8 *victim, *icrc;
+	u8 *packet, *end;
 
 	if (!damage->bits || !is_roce(skb))
 		return NF_ACCEPT;
@@ -63,12 +64,15 @@ unsigned int inject_roce(struct sk_buff *skb, struct damage *damage)
 		return NF_DROP;
 
 	udp = (struct udphdr *)(skb->data + ip_hdrlen(skb));
-	icrc = skb_tail_pointer(skb) - ICRC_LEN;
-	victim = find_victim((u8 *)(udp + 1) + IB_BTH_BYTES, icrc, damage);
-	if (victim) {
-		flip_under_icrc(victim, damage->bits, icrc);
-		udp->check = 0;
-		damage->done = true;
+	for (packet = (u8 *)(udp + 1); packet < skb_tail_pointer(skb); packet = end) {
+		u8 *victim;
+
+		end = min(packet + (skb_shinfo(skb)->gso_size ?: skb->len), skb_tail_pointer(skb));
+		victim = find_victim(packet + IB_BTH_BYTES, end - ICRC_LEN, damage);
+		if (victim) {
+			flip_under_icrc(victim, damage->bits, end - ICRC_LEN);
+			damage->done = true;
+		}
 	}
 	return NF_ACCEPT;
 }
