@@ -401,6 +401,45 @@ static void ack_outlives_its_qp(struct kunit *test)
 	peer_expect_ack(peer, peer->psn, ACK);
 }
 
+FX_ROWS(last_word_is_sent, fx_wire_types, ending_rows);
+
+/* As ib_isert does when it refuses a login. */
+static void last_word_is_sent(struct kunit *test)
+{
+	const struct ending_row *row = fx_row(test);
+	struct peer *peer = peer_connect(test, NULL);
+
+	fx_post_op(&peer->fx->a, 1, IB_WR_SEND, NULL, 0, 0, 0);
+	if (row->destroy)
+		fx_destroy_qp(&peer->fx->a);
+	else
+		fx_set_state(&peer->fx->a, IB_QPS_ERR);
+	peer_expect(peer, RC(SEND_ONLY), DEVICE_PSN);
+}
+
+FX_NO_ROWS(mapped_destination, fx_wire_types);
+
+/* IPv6 to the mapped form of an IPv4 GID must not be given the route of its last peer. */
+static void mapped_destination(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, NULL);
+	const struct fx_link *link = peer->fx->link;
+	struct in6_addr from = { .s6_addr32[0] = link->far.addr[FX_IPV4].s6_addr32[3] };
+	u64 before;
+
+	peer_expect_silence(peer);
+	before = snmp_fold_field(init_net.mib.ip_statistics, IPSTATS_MIB_REASMREQDS);
+	/* Read as IPv4, a header with this next header and hop limit is a fragment's. */
+	peer->out.family = FX_IPV6;
+	peer_encode(peer, peer_request(peer, RC(SEND_ONLY), 0, 0));
+	frame_seal(&peer->out, &from, &link->near.addr[FX_IPV4]);
+	peer_transmit(peer, frame_size(&peer->out), frame_size(&peer->out));
+	peer->out.family = FX_IPV4;
+	peer_expect_silence(peer);
+	KUNIT_EXPECT_EQ(test, snmp_fold_field(init_net.mib.ip_statistics, IPSTATS_MIB_REASMREQDS),
+			before);
+}
+
 static struct kunit_case train_cases[] = {
 	FX_CASE(train_is_received),
 	FX_CASE(damage_within_a_burst),
@@ -412,6 +451,8 @@ static struct kunit_case train_cases[] = {
 	FX_CASE(ack_follows_the_answer),
 	FX_CASE(ack_gives_up_waiting),
 	FX_CASE(ack_outlives_its_qp),
+	FX_CASE(last_word_is_sent),
+	FX_CASE(mapped_destination),
 	{}
 };
 

@@ -107,10 +107,18 @@ static void refnic_engine_timer(struct timer_list *timer)
 	refnic_engine_kick(container_of(timer, struct refnic_qp, timer));
 }
 
+/* A card would have begun what was posted, and consumers do post a last word and hang up. */
+static void refnic_engine_catch_up(struct refnic_qp *qp)
+{
+	flush_work(&qp->doorbell);
+	flush_work(&qp->engine);
+}
+
 /* Makes the caller the engine's owner. Sleeps. */
 void refnic_engine_pause(struct refnic_qp *qp)
 {
 	mutex_lock(&qp->pause_mutex);
+	refnic_engine_catch_up(qp);
 	disable_work_sync(&qp->engine);
 	lock_map_acquire_try(&qp->engine_map);
 }
@@ -143,6 +151,7 @@ void refnic_engine_init(struct refnic_qp *qp)
 /* On return the engine is not running, and neither a kick nor the timer starts it. */
 void refnic_engine_stop(struct refnic_qp *qp)
 {
+	refnic_engine_catch_up(qp);
 	disable_work_sync(&qp->engine);
 	disable_work_sync(&qp->doorbell);
 	timer_shutdown_sync(&qp->timer);

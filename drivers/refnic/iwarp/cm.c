@@ -94,7 +94,8 @@ static int iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct 
 	if (err)
 		return err;
 	/* Writeback may be waiting for this QP, whose engine we have paused. */
-	qp->rx_fpdu = kvmalloc(IWARP_MAX_FPDU, GFP_NOIO);
+	qp->rx_fpdu = kvmalloc(IWARP_MAX_FPDU,
+			       GFP_NOIO | (refnic_qp_is_user(&qp->base) ? __GFP_ACCOUNT : 0));
 	if (!qp->rx_fpdu)
 		return -ENOMEM;
 	conn->sock->sk->sk_allocation = GFP_NOIO;

@@ -135,8 +135,9 @@ struct roce_train {
 	u32 room;			/* 0 once it is closed, and between runs */
 	u16 first_id;			/* IDs run on, in case GRO joins two trains */
 	u8 packets;
-	u8 stalls;			/* tries in a row that the host had no room for */
+	u8 stalls;			/* ticks in a row in which the host had no room */
 	u8 nr_runs;
+	unsigned long stalled_at;
 	struct bio_vec runs[4];
 };
 

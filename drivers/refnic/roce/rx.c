@@ -128,8 +128,9 @@ static unsigned int roce_rx_find_udp(const struct sk_buff *skb)
 	if (roce_skb_ipv4(skb))
 		return ip_hdr(skb)->protocol == IPPROTO_UDP && !ip_is_fragment(ip_hdr(skb)) ?
 		       skb_network_offset(skb) + ip_hdrlen(skb) : 0;
-	/* A mapped source would pass for an IPv4 peer. */
-	if (ipv6_hdr(skb)->nexthdr != IPPROTO_UDP || ipv6_addr_v4mapped(&ipv6_hdr(skb)->saddr))
+	/* A mapped address would pass for an IPv4 peer, or find an IPv4 GID and its route. */
+	if (ipv6_hdr(skb)->nexthdr != IPPROTO_UDP || ipv6_addr_v4mapped(&ipv6_hdr(skb)->saddr) ||
+	    ipv6_addr_v4mapped(&ipv6_hdr(skb)->daddr))
 		return 0;
 	return skb_network_offset(skb) + sizeof(struct ipv6hdr);
 }
@@ -155,14 +156,17 @@ static struct roce_gid *roce_rx_claim(struct sk_buff *skb, const struct net_devi
 /* A route that the stack has just looked up is only borrowed. One of ours has a reference. */
 static void roce_rx_remember_route(struct roce_gid *gid, const struct sk_buff *skb)
 {
-	if (!skb_dst_is_noref(skb) || skb->dev != gid->netdev)
+	if (!skb_dst_is_noref(skb) || skb->dev != gid->netdev || !dst_hold_safe(skb_dst(skb)))
 		return;
+	local_bh_disable();
 	if (roce_skb_ipv4(skb))
 		dst_cache_set_ip4(&gid->way_in, skb_dst(skb), ip_hdr(skb)->saddr);
 #if IS_ENABLED(CONFIG_IPV6)
 	else
 		dst_cache_set_ip6(&gid->way_in, skb_dst(skb), &ipv6_hdr(skb)->saddr);
 #endif
+	local_bh_enable();
+	dst_release(skb_dst(skb));
 }
 
 /* Returns a reference, or NULL. */
@@ -193,8 +197,12 @@ static unsigned int roce_rx_early(void *priv, struct sk_buff *skb,
 {
 	struct roce_gid *gid = skb_dst(skb) ? NULL : roce_rx_claim(skb, state->in);
 
-	if (gid && skb->dev == gid->netdev)
-		skb_dst_set(skb, roce_rx_recall_route(gid, skb));
+	if (!gid || skb->dev != gid->netdev)
+		return NF_ACCEPT;
+	/* A packet that comes back from NFQUEUE may be in a task. */
+	local_bh_disable();
+	skb_dst_set(skb, roce_rx_recall_route(gid, skb));
+	local_bh_enable();
 	return NF_ACCEPT;
 }
 

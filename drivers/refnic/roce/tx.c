@@ -190,7 +190,8 @@ bool roce_tx_flush(struct roce_qp *qp)
 		if (likely(err != NET_XMIT_DROP && err != -ENOBUFS)) {
 			train->stalls = 0;
 		} else if (train->stalls < ROCE_MAX_STALLS) {
-			train->stalls++;
+			train->stalls += train->stalled_at != jiffies;
+			train->stalled_at = jiffies;
 			train->room = 0;
 			refnic_engine_kick_at(&qp->base, jiffies + 1);
 			return false;
