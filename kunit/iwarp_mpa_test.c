@@ -269,7 +269,7 @@ static const struct failure_row {
 	{ "rejected", { FRAME_REJECT, 1, 0, 3, "why" }, RDMA_CM_EVENT_REJECTED, -ECONNREFUSED },
 	{ "markers", { FRAME_MARKERS, 1 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
 	{ "revision 3", { 0, 3 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
-	{ "an ORD of 65", { V2, 2, DEPTHS(4, 65) }, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
+	{ "an ORD of 129", { V2, 2, DEPTHS(4, 129) }, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
 	{ "an RTR that was not offered", { V2, 2, MODE_P2P | MODE_SEND }, RDMA_CM_EVENT_CONNECT_ERROR,
 	  -EPROTO, 0x2007 },
 };

@@ -25,7 +25,7 @@
 #define REFNIC_PORT		1
 #define REFNIC_MAX_SGE		32
 #define REFNIC_MAX_MESSAGE	SZ_1G
-#define REFNIC_MAX_READS	64
+#define REFNIC_MAX_READS	128
 
 struct refnic_dev;
 struct refnic_qp;

@@ -59,6 +59,7 @@ both_runs refnic_roce 50 "$LACKING" 7 '*'
 # iWARP has no UD and one GID. The tests that ask for a port with a GID of
 # InfiniBand's kind would connect their QPs without the connection manager. Of
 # that one's tests, the pattern leaves out those for UD and for an external QP,
-# which waits for an event that only InfiniBand has.
+# which waits for an event that only InfiniBand has, and a READ whose sink lacks
+# remote write access.
 both_runs refnic_iwarp 24 "$LACKING|UD QP|Create AH|gid indices|No supported port" \
-	5 '*sync_[rwt]*[cde]'
+	4 '*sync_[rwt]*[ce]'
