@@ -3,6 +3,7 @@
 
 #include <linux/export.h>
 #include <linux/minmax.h>
+#include <trace/events/rdma_handover.h>
 
 #include "handover.h"
 
@@ -93,6 +94,7 @@ EXPORT_SYMBOL_GPL(rdma_handover_sges);
 
 int rdma_handover_post(struct rdma_handover_io *io, struct ib_send_wr *next)
 {
+	trace_rdma_handover_post(io, io->pool->qp->qp_num, io->rkey, io->wire_length);
 	if (io->state.mr) {
 		next = handover_mr_chain(io->state.mr, next);
 		io->state.exposed = !io->buffer.send_only;

@@ -6,6 +6,9 @@
 
 #include "handover.h"
 
+#define CREATE_TRACE_POINTS
+#include <trace/events/rdma_handover.h>
+
 static bool handover_protected(const struct rdma_handover_buffer *buffer)
 {
 	return buffer->pi.in_memory || buffer->pi.on_wire;
@@ -181,6 +184,7 @@ void rdma_handover_release(struct rdma_handover_io *io)
 	if (io->state.verdict_pending)
 		handover_sig_verdict(io);
 	handover_unmap(io);
+	trace_rdma_handover_end(io, io->state.failed);
 
 	spin_lock_bh(&pool->lock);
 	if (io->path == HANDOVER_SOFTWARE)

@@ -3,6 +3,7 @@
 
 #include <linux/export.h>
 #include <linux/minmax.h>
+#include <trace/events/rdma_handover.h>
 
 #include "handover.h"
 
@@ -114,6 +115,7 @@ int rdma_handover_transfer(struct rdma_handover_io *io, u64 remote_addr, u32 rke
 	struct ib_rdma_wr last = io->wrs[io->nr_wrs - 1];
 	struct ib_rdma_wr *wr = &last;
 
+	trace_rdma_handover_post(io, io->pool->qp->qp_num, rkey, io->wire_length);
 	if (cqe) {
 		last.wr.wr_cqe = cqe;
 		last.wr.send_flags = IB_SEND_SIGNALED;

@@ -15,16 +15,22 @@
 
 /* A copy between a payload and the bytes from @offset on of some range. */
 struct refnic_copy {
+	struct refnic_qp *qp;
+	enum refnic_op op;
 	int access;			/* the rights that it needs */
 	bool store;			/* into memory, or else out of it */
+	u32 before;			/* the bytes of the message in earlier ranges */
 	u32 offset;
 	u32 len;
 	struct pi_pieces wire;		/* moves on as it is copied */
 };
 
-static struct refnic_copy refnic_load(int access, u32 offset, struct refnic_payload to)
+static struct refnic_copy refnic_load(struct refnic_qp *qp, enum refnic_op op, int access,
+				      u32 offset, struct refnic_payload to)
 {
 	return (struct refnic_copy) {
+		.qp = qp,
+		.op = op,
 		.access = access,
 		.offset = offset,
 		.len = to.len,
@@ -32,9 +38,10 @@ static struct refnic_copy refnic_load(int access, u32 offset, struct refnic_payl
 	};
 }
 
-static struct refnic_copy refnic_store(int access, u32 offset, struct refnic_payload from)
+static struct refnic_copy refnic_store(struct refnic_qp *qp, enum refnic_op op, int access,
+				       u32 offset, struct refnic_payload from)
 {
-	struct refnic_copy copy = refnic_load(access, offset, from);
+	struct refnic_copy copy = refnic_load(qp, op, access, offset, from);
 
 	copy.store = true;
 	return copy;
@@ -68,14 +75,15 @@ static void refnic_copy_memory(void *mem, u32 len, struct refnic_copy *copy)
 }
 
 /* A DMA key reaches all of memory, so all that can be refused is what is none. */
-static enum refnic_fault refnic_copy_dma(u64 addr, struct refnic_copy *copy)
+static enum refnic_fault refnic_check_dma(u64 addr, const struct refnic_copy *copy)
 {
 	void *mem = ib_virt_dma_to_ptr(addr + copy->offset);
 
 	for (size_t at = 0; at < copy->len; at += PAGE_SIZE - offset_in_page(mem + at))
 		if (!refnic_in_linear_map(mem + at))
 			return REFNIC_FAULT_BOUNDS;
-	refnic_copy_memory(mem, copy->len, copy);
+	if ((copy->access & REFNIC_REMOTE_ACCESS) && copy->len)
+		refnic_check(copy->qp->ibqp.pd, REFNIC_CHECK_GLOBAL_KEY, refnic_qp_site(copy->qp));
 	return REFNIC_OK;
 }
 
@@ -107,13 +115,13 @@ static void refnic_copy_pages(const struct refnic_mapping *map, size_t at, struc
 	}
 }
 
-static void refnic_copy_registered(struct refnic_mr *mr, u64 addr, struct refnic_copy *copy)
+/* @at counts from the start of the MR. */
+static __always_inline void refnic_copy_bytes(struct refnic_mr *mr, size_t at,
+					      struct refnic_copy *copy)
 {
-	size_t at = addr - mr->iova + copy->offset;
-
-	lockdep_assert_held(&mr->lock);
-
-	if (mr->ibmr.type == IB_MR_TYPE_USER)
+	if (mr->ibmr.type == IB_MR_TYPE_DMA)
+		refnic_copy_memory(ib_virt_dma_to_ptr(at), copy->len, copy);
+	else if (mr->ibmr.type == IB_MR_TYPE_USER)
 		refnic_copy_pinned(mr->pages, mr->page_offset + at, copy);
 	else if (mr->ibmr.type == IB_MR_TYPE_MEM_REG)
 		refnic_copy_pages(&mr->active, mr->active.page_offset + at, copy);
@@ -121,6 +129,86 @@ static void refnic_copy_registered(struct refnic_mr *mr, u64 addr, struct refnic
 		rdma_pi_from_pieces(&mr->stream, at, &copy->wire, copy->len);
 	else
 		rdma_pi_to_pieces(&mr->stream, at, &copy->wire, copy->len);
+}
+
+/* The byte is wrong before the protection check on its way in, and after it on its way out. */
+static void refnic_copy_flipped_byte(struct refnic_mr *mr, size_t at, struct refnic_copy *copy,
+				     u8 mask)
+{
+	u8 byte;
+	struct refnic_copy one = { .store = copy->store, .len = 1, .wire = { &byte, 1 } };
+
+	if (copy->store) {
+		pi_pieces_get(&copy->wire, &byte, 1);
+		byte ^= mask;
+	}
+	refnic_copy_bytes(mr, at, &one);
+	if (!copy->store) {
+		byte ^= mask;
+		pi_pieces_put(&copy->wire, &byte, 1);
+	}
+}
+
+/* The first flip that lies at or after @from, with all that share its byte; or else @end. */
+static struct refnic_flip refnic_next_flip(const struct refnic_flip *flips, unsigned int count,
+					   u32 from, u32 end)
+{
+	struct refnic_flip next = { .at = end };
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (flips[i].at == next.at)
+			next.mask ^= flips[i].mask;
+		else if (flips[i].at >= from && flips[i].at < next.at)
+			next = flips[i];
+	}
+	return next;
+}
+
+static struct refnic_extent refnic_copy_extent(const struct refnic_mr *mr, size_t at,
+					       const struct refnic_copy *copy)
+{
+	bool blocks = mr->ibmr.type == IB_MR_TYPE_INTEGRITY && mr->stream.interval;
+
+	return (struct refnic_extent) {
+		.start = mr->ibmr.type == IB_MR_TYPE_DMA ? copy->before + copy->offset : at,
+		.len = copy->len,
+		.interval = blocks ? mr->stream.interval : RDMA_PI_MIN_INTERVAL,
+		.stride = blocks ? mr->stream.wire_stride : RDMA_PI_MIN_INTERVAL,
+	};
+}
+
+static noinline void refnic_copy_with_flips(struct refnic_mr *mr, size_t at,
+					    struct refnic_copy *copy)
+{
+	const struct refnic_extent extent = refnic_copy_extent(mr, at, copy);
+	const struct refnic_occasion occasion = {
+		REFNIC_INJECT_FLIP, copy->qp->ibqp.qp_num, copy->op,
+		copy->store ? REFNIC_IN : REFNIC_OUT
+	};
+	struct refnic_flip flips[REFNIC_MAX_RULES], flip;
+	unsigned int count;
+
+	count = refnic_inject_flips(to_refnic_dev(mr->ibmr.device), &occasion, &extent, flips);
+	for (u32 done = 0; done < extent.len; done = flip.at + 1) {
+		flip = refnic_next_flip(flips, count, done, extent.len);
+		copy->len = flip.at - done;
+		refnic_copy_bytes(mr, at + done, copy);
+		if (flip.at < extent.len)
+			refnic_copy_flipped_byte(mr, at + flip.at, copy, flip.mask);
+	}
+	copy->len = extent.len;
+}
+
+/* The range at @addr has passed its checks. Unless the MR is for DMA, its lock is held. */
+static void refnic_copy_checked(struct refnic_mr *mr, u64 addr, struct refnic_copy *copy)
+{
+	size_t at = addr - mr->iova + copy->offset;
+
+	if (refnic_armed(to_refnic_dev(mr->ibmr.device), BIT(REFNIC_INJECT_FLIP)) &&
+	    copy->op != REFNIC_OP_ATOMIC)
+		refnic_copy_with_flips(mr, at, copy);
+	else
+		refnic_copy_bytes(mr, at, copy);
 }
 
 /* Checks all of @range, so that a message which would overrun moves nothing. */
@@ -141,14 +229,18 @@ static enum refnic_fault refnic_key_copy(struct ib_pd *pd, const struct ib_sge *
 	fault = refnic_key_find(pd, range->lkey, &mr);
 	if (fault)
 		return fault;
-	if (mr->ibmr.type == IB_MR_TYPE_DMA)
-		return refnic_key_check(mr, range, copy->access) ?:
-		       refnic_copy_dma(range->addr, copy);
+	if (mr->ibmr.type == IB_MR_TYPE_DMA) {
+		fault = refnic_key_check(mr, range, copy->access) ?:
+			refnic_check_dma(range->addr, copy);
+		if (!fault)
+			refnic_copy_checked(mr, range->addr, copy);
+		return fault;
+	}
 
 	spin_lock_irqsave(&mr->lock, flags);
 	fault = refnic_key_check(mr, range, copy->access);
 	if (!fault)
-		refnic_copy_registered(mr, range->addr, copy);
+		refnic_copy_checked(mr, range->addr, copy);
 	spin_unlock_irqrestore(&mr->lock, flags);
 	return fault;
 }
@@ -156,7 +248,7 @@ static enum refnic_fault refnic_key_copy(struct ib_pd *pd, const struct ib_sge *
 static enum refnic_fault refnic_sges_copy(struct ib_pd *pd, const struct ib_sge *sge,
 					  u32 count, struct refnic_copy *copy)
 {
-	for (u32 left = copy->len; left; sge++, count--) {
+	for (u32 left = copy->len; left; copy->before += sge++->length, count--) {
 		enum refnic_fault fault;
 
 		if (!count)
@@ -177,26 +269,35 @@ static enum refnic_fault refnic_sges_copy(struct ib_pd *pd, const struct ib_sge 
 	return REFNIC_OK;
 }
 
-enum refnic_fault refnic_sges_read(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
-				   u32 offset, struct refnic_payload to)
+enum refnic_fault refnic_wqe_read(struct refnic_qp *qp, const struct refnic_send_wqe *wqe,
+				  u32 offset, struct refnic_payload to)
 {
-	struct refnic_copy copy = refnic_load(0, offset, to);
+	struct refnic_copy copy = refnic_load(qp, wqe->op, 0, offset, to);
 
-	return refnic_sges_copy(pd, sge, count, &copy);
+	return refnic_sges_copy(qp->ibqp.pd, wqe->sge, wqe->num_sge, &copy);
 }
 
-enum refnic_fault refnic_sges_write(struct ib_pd *pd, const struct ib_sge *sge, u32 count,
-				    u32 offset, struct refnic_payload from)
+enum refnic_fault refnic_wqe_write(struct refnic_qp *qp, const struct refnic_send_wqe *wqe,
+				   u32 offset, struct refnic_payload from)
 {
-	struct refnic_copy copy = refnic_store(IB_ACCESS_LOCAL_WRITE, offset, from);
+	struct refnic_copy copy = refnic_store(qp, wqe->op, IB_ACCESS_LOCAL_WRITE, offset, from);
 
-	return refnic_sges_copy(pd, sge, count, &copy);
+	return refnic_sges_copy(qp->ibqp.pd, wqe->sge, wqe->num_sge, &copy);
+}
+
+enum refnic_fault refnic_recv_write(struct refnic_qp *qp, u32 offset, struct refnic_payload from)
+{
+	struct refnic_copy copy = refnic_store(qp, REFNIC_OP_SEND, IB_ACCESS_LOCAL_WRITE, offset,
+					       from);
+
+	return refnic_sges_copy(qp->ibqp.srq ? qp->ibqp.srq->pd : qp->ibqp.pd, qp->recv.sge,
+				qp->recv.num_sge, &copy);
 }
 
 enum refnic_fault refnic_remote_check(struct refnic_qp *qp, const struct ib_sge *range,
 				      int access)
 {
-	struct refnic_copy copy = { .access = access };
+	struct refnic_copy copy = { .qp = qp, .access = access };
 
 	return refnic_key_copy(qp->ibqp.pd, range, &copy);
 }
@@ -205,16 +306,19 @@ EXPORT_SYMBOL_NS_GPL(refnic_remote_check, REFNIC_INTERNAL);
 enum refnic_fault refnic_remote_read(struct refnic_qp *qp, const struct ib_sge *range,
 				     u32 offset, struct refnic_payload to)
 {
-	struct refnic_copy copy = refnic_load(IB_ACCESS_REMOTE_READ, offset, to);
+	struct refnic_copy copy = refnic_load(qp, REFNIC_OP_READ, IB_ACCESS_REMOTE_READ, offset,
+					      to);
 
 	return refnic_key_copy(qp->ibqp.pd, range, &copy);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_remote_read, REFNIC_INTERNAL);
 
-enum refnic_fault refnic_remote_write(struct refnic_qp *qp, const struct ib_sge *range,
-				      u32 offset, struct refnic_payload from)
+/* @op is a WRITE, or a READ whose response needs the same right. */
+enum refnic_fault refnic_remote_write(struct refnic_qp *qp, enum refnic_op op,
+				      const struct ib_sge *range, u32 offset,
+				      struct refnic_payload from)
 {
-	struct refnic_copy copy = refnic_store(IB_ACCESS_REMOTE_WRITE, offset, from);
+	struct refnic_copy copy = refnic_store(qp, op, IB_ACCESS_REMOTE_WRITE, offset, from);
 
 	return refnic_key_copy(qp->ibqp.pd, range, &copy);
 }
@@ -228,9 +332,9 @@ enum refnic_fault refnic_remote_atomic(struct refnic_qp *qp, u32 key, u64 addr,
 				       const u64 *compare, u64 operand, u64 *original)
 {
 	const struct ib_sge range = { .addr = addr, .length = sizeof(u64), .lkey = key };
-	struct refnic_copy load = refnic_load(IB_ACCESS_REMOTE_ATOMIC, 0,
+	struct refnic_copy load = refnic_load(qp, REFNIC_OP_ATOMIC, IB_ACCESS_REMOTE_ATOMIC, 0,
 					      refnic_flat(original, sizeof(u64)));
-	struct refnic_copy store = refnic_store(IB_ACCESS_REMOTE_ATOMIC, 0,
+	struct refnic_copy store = refnic_store(qp, REFNIC_OP_ATOMIC, IB_ACCESS_REMOTE_ATOMIC, 0,
 						refnic_flat(&operand, sizeof(u64)));
 	struct refnic_dev *dev = to_refnic_dev(qp->ibqp.device);
 	enum refnic_fault fault;

@@ -16,6 +16,60 @@ static int refnic_cq_alloc_ring(struct ib_cq *ibcq, struct refnic_ring *ring, u3
 	return refnic_ring_alloc(ibcq->device, ring, entries, sizeof(struct ib_wc), ibcq->uobject);
 }
 
+/* The entries that a poll can have. */
+static u32 refnic_cq_visible(const struct refnic_cq *cq)
+{
+	return unlikely(cq->frozen) ? cq->hidden - cq->ring.head : refnic_ring_count(&cq->ring);
+}
+
+/* What has been hidden counts as solicited. */
+static void refnic_cq_thaw(struct refnic_cq *cq)
+{
+	lockdep_assert_held(&cq->ring.lock);
+
+	if (cq->frozen && cq->armed) {
+		cq->armed = 0;
+		WRITE_ONCE(cq->handler_due, true);
+	}
+	cq->frozen = false;
+}
+
+static void refnic_cq_delay_ends(struct timer_list *timer)
+{
+	struct refnic_cq *cq = container_of(timer, struct refnic_cq, thaw);
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->ring.lock, flags);
+	refnic_cq_thaw(cq);
+	spin_unlock_irqrestore(&cq->ring.lock, flags);
+	refnic_cq_notify(&cq->ibcq);
+}
+
+/* Hides the next completion for @ms, and so all behind it. A delay that runs is not extended. */
+void refnic_cq_freeze(struct ib_cq *ibcq, u32 ms)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->ring.lock, flags);
+	if (!cq->frozen) {
+		cq->frozen = true;
+		cq->hidden = cq->ring.tail;
+		mod_timer(&cq->thaw, jiffies + msecs_to_jiffies(ms) + 1);
+	}
+	spin_unlock_irqrestore(&cq->ring.lock, flags);
+}
+
+void refnic_cq_feign_overrun(struct ib_cq *ibcq)
+{
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->ring.lock, flags);
+	WRITE_ONCE(cq->overrun_due, true);
+	spin_unlock_irqrestore(&cq->ring.lock, flags);
+}
+
 int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct uverbs_attr_bundle *attrs)
 {
@@ -30,6 +84,7 @@ int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return err;
 
 	spin_lock_init(&ring->lock);
+	timer_setup(&to_refnic_cq(ibcq)->thaw, refnic_cq_delay_ends, 0);
 	ibcq->cqe = attr->cqe;
 	err = refnic_cq_alloc_ring(ibcq, ring, attr->cqe);
 	if (err)
@@ -37,7 +92,7 @@ int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	return err;
 }
 
-/* Only engines call the handlers, and ib_core has seen to it that no QP is left. */
+/* Only QPs cause calls of the handlers, and ib_core has seen to it that none is left. */
 int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	refnic_ring_free(&to_refnic_cq(ibcq)->ring);
@@ -78,8 +133,9 @@ int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	int count;
 
 	spin_lock_irqsave(&ring->lock, flags);
-	for (count = 0; count < budget && refnic_ring_count(ring); count++)
-		wc[count] = *(struct ib_wc *)refnic_ring_slot(ring, ring->head++);
+	count = min_t(u32, max(budget, 0), refnic_cq_visible(to_refnic_cq(ibcq)));
+	for (int i = 0; i < count; i++)
+		wc[i] = *(struct ib_wc *)refnic_ring_slot(ring, ring->head++);
 	spin_unlock_irqrestore(&ring->lock, flags);
 	return count;
 }
@@ -92,7 +148,7 @@ int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 
 	spin_lock_irqsave(&cq->ring.lock, flags);
 	cq->armed |= notify & IB_CQ_SOLICITED_MASK;
-	missed = refnic_ring_count(&cq->ring);
+	missed = refnic_cq_visible(cq);
 	spin_unlock_irqrestore(&cq->ring.lock, flags);
 	return missed && (notify & IB_CQ_REPORT_MISSED_EVENTS);
 }
@@ -103,6 +159,8 @@ static void refnic_cq_append(struct refnic_cq *cq, const struct ib_wc *wc, bool 
 
 	*(struct ib_wc *)refnic_ring_slot(&cq->ring, cq->ring.tail++) = *wc;
 
+	if (unlikely(cq->frozen))
+		return;
 	if ((cq->armed & IB_CQ_NEXT_COMP) ||
 	    (cq->armed && (solicited || wc->status != IB_WC_SUCCESS))) {
 		cq->armed = 0;
@@ -174,14 +232,21 @@ void refnic_cq_notify(struct ib_cq *ibcq)
 	spin_unlock_irqrestore(&cq->ring.lock, flags);
 }
 
-/* A shared CQ outlives its QPs, and whoever polls it follows wc->qp. */
-void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp)
+/*
+ * A shared CQ outlives its QPs, and whoever polls it follows wc->qp. Returns true
+ * if the QP had a completion there. A delay ends here, so that none outlasts the
+ * last QP: the caller sees to a call of refnic_cq_notify(). Sleeps.
+ */
+bool refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp)
 {
-	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
+	struct refnic_cq *cq = to_refnic_cq(ibcq);
+	struct refnic_ring *ring = &cq->ring;
 	unsigned long flags;
 	u32 from, to;
 
+	timer_delete_sync(&cq->thaw);
 	spin_lock_irqsave(&ring->lock, flags);
+	refnic_cq_thaw(cq);
 	for (from = ring->head, to = from; from != ring->tail; from++) {
 		const struct ib_wc *wc = refnic_ring_slot(ring, from);
 
@@ -190,4 +255,5 @@ void refnic_cq_forget(struct ib_cq *ibcq, const struct ib_qp *ibqp)
 	}
 	ring->tail = to;
 	spin_unlock_irqrestore(&ring->lock, flags);
+	return from != to;
 }

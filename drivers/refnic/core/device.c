@@ -23,18 +23,22 @@ static int refnic_object_limit(const struct refnic_dev *dev, enum refnic_object 
 	}
 }
 
+const char *const refnic_object_names[REFNIC_OBJECT_KINDS] = {
+	[REFNIC_PD] = "pd",	[REFNIC_CQ] = "cq",	[REFNIC_QP] = "qp",
+	[REFNIC_SRQ] = "srq",	[REFNIC_MR] = "mr",	[REFNIC_AH] = "ah",
+};
+
 int refnic_object_get(struct ib_device *ibdev, enum refnic_object kind)
 {
-	static const char *const names[REFNIC_OBJECT_KINDS] = {
-		[REFNIC_PD] = "pd",	[REFNIC_CQ] = "cq",	[REFNIC_QP] = "qp",
-		[REFNIC_SRQ] = "srq",	[REFNIC_MR] = "mr",	[REFNIC_AH] = "ah",
-	};
 	struct refnic_dev *dev = to_refnic_dev(ibdev);
 	int limit = refnic_object_limit(dev, kind);
 
+	if (refnic_injects_on(ibdev, REFNIC_INJECT_FAIL_CREATE, kind))
+		return -ENOMEM;
 	if (atomic_add_unless(&dev->objects[kind], 1, limit))
 		return 0;
-	ibdev_notice_ratelimited(ibdev, "max_%s (%d) is reached\n", names[kind], limit);
+	ibdev_notice_ratelimited(ibdev, "max_%s (%d) is reached\n", refnic_object_names[kind],
+				 limit);
 	return -ENOMEM;
 }
 EXPORT_SYMBOL_NS_GPL(refnic_object_get, REFNIC_INTERNAL);
@@ -45,22 +49,27 @@ void refnic_object_put(struct ib_device *ibdev, enum refnic_object kind)
 }
 EXPORT_SYMBOL_NS_GPL(refnic_object_put, REFNIC_INTERNAL);
 
+static void refnic_report_signature(struct ib_device_attr *attr)
+{
+	attr->kernel_cap_flags |= IBK_INTEGRITY_HANDOVER;
+	attr->sig_prot_cap = IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_2 | IB_PROT_T10DIF_TYPE_3;
+	attr->sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM;
+	attr->max_pi_fast_reg_page_list_len = attr->max_fast_reg_page_list_len;
+}
+
 static int refnic_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			       struct ib_udata *udata)
 {
 	const struct refnic_dev *dev = to_refnic_dev(ibdev);
 	const struct refnic_transport *transport = dev->transport;
+	const struct refnic_limits *limits = &dev->limits;
 
 	*attr = (struct ib_device_attr) {
 		.vendor_id = REFNIC_VENDOR_ID,
 		.sys_image_guid = ibdev->node_guid,
-		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_SYS_IMAGE_GUID |
-				    IB_DEVICE_PORT_ACTIVE_EVENT | transport->cap_flags,
-		.kernel_cap_flags = IBK_INTEGRITY_HANDOVER | IBK_SG_GAPS_REG |
-				    IBK_ALLOW_USER_UNREG,
-		.sig_prot_cap = IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_2 |
-				IB_PROT_T10DIF_TYPE_3,
-		.sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM,
+		.device_cap_flags = IB_DEVICE_SYS_IMAGE_GUID | IB_DEVICE_PORT_ACTIVE_EVENT |
+				    transport->cap_flags,
+		.kernel_cap_flags = IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG,
 		.atomic_cap = transport->atomic_cap,
 
 		.max_pd = refnic_object_limit(dev, REFNIC_PD),
@@ -72,23 +81,27 @@ static int refnic_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_pkeys = transport->max_pkeys,
 
 		.max_cqe = REFNIC_MAX_CQE,
-		.max_qp_wr = REFNIC_MAX_WR,
-		.max_srq_wr = REFNIC_MAX_WR,
-		.max_send_sge = REFNIC_MAX_SGE,
-		.max_recv_sge = REFNIC_MAX_SGE,
-		.max_srq_sge = REFNIC_MAX_SGE,
-		.max_sge_rd = transport->max_sge_rd,
-		.max_qp_rd_atom = REFNIC_MAX_READS,
-		.max_qp_init_rd_atom = REFNIC_MAX_READS,
-		.max_res_rd_atom = REFNIC_MAX_READS * refnic_object_limit(dev, REFNIC_QP),
+		.max_qp_wr = limits->queue_depth,
+		.max_srq_wr = limits->queue_depth,
+		.max_send_sge = limits->sges,
+		.max_recv_sge = limits->sges,
+		.max_srq_sge = limits->sges,
+		.max_sge_rd = min_t(int, transport->max_sge_rd, limits->sges),
+		.max_qp_rd_atom = limits->read_depth,
+		.max_qp_init_rd_atom = limits->read_depth,
+		.max_res_rd_atom = limits->read_depth * refnic_object_limit(dev, REFNIC_QP),
 
 		.max_mr_size = U64_MAX,
 		.page_size_cap = GENMASK_ULL(31, ilog2(REFNIC_MIN_PAGE_SIZE)),
-		.max_fast_reg_page_list_len = REFNIC_MAX_MR_ENTRIES,
-		.max_pi_fast_reg_page_list_len = REFNIC_MAX_MR_ENTRIES,
+		.max_fast_reg_page_list_len = limits->page_list,
 		/* 4.096 us << 15 is 134 ms: an ACK waits for a CPU, not for a circuit. */
 		.local_ca_ack_delay = 15,
 	};
+	/* The verbs have no flag for remote invalidation alone. */
+	if (limits->remote_invalidate)
+		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
+	if (limits->signature)
+		refnic_report_signature(attr);
 	return 0;
 }
 
@@ -141,6 +154,8 @@ static int refnic_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 static const struct ib_device_ops refnic_verbs = {
 	.query_device = refnic_query_device,
 	.get_link_layer = refnic_get_link_layer,
+	.alloc_hw_port_stats = refnic_alloc_hw_port_stats,
+	.get_hw_stats = refnic_get_hw_stats,
 	.alloc_ucontext = refnic_alloc_ucontext,
 	.dealloc_ucontext = refnic_dealloc_ucontext,
 	.disassociate_ucontext = refnic_disassociate_ucontext,
@@ -191,6 +206,7 @@ void refnic_device_set_verbs(struct refnic_dev *dev)
 	/* Packets for the QPs of an earlier device may still be on the wire. */
 	dev->next_qpn = get_random_u16();
 
+	refnic_limits_take(&dev->limits);
 	refnic_plugin_choose(ibdev);
 	ib_set_device_ops(ibdev, &refnic_verbs);
 	ib_set_device_ops(ibdev, dev->transport->verbs);

@@ -41,6 +41,8 @@ static void refnic_engine_run(struct work_struct *work)
 	bool more;
 
 	lock_map_acquire_try(&qp->engine_map);
+	if (unlikely(READ_ONCE(qp->alarms)))
+		refnic_inject_take_alarms(qp);
 	more = to_refnic_dev(ibqp->device)->transport->qp_progress(qp);
 	refnic_qp_settle(qp);
 	events = qp->events;

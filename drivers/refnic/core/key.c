@@ -40,6 +40,7 @@ const char *refnic_fault_text(enum refnic_fault fault)
 		[REFNIC_FAULT_PERMANENT] = "the key is not one for fast registration",
 		[REFNIC_FAULT_REMAPPED] = "the MR was mapped again before its registration ran",
 		[REFNIC_FAULT_GEOMETRY] = "the mapping does not fit the registration",
+		[REFNIC_FAULT_NO_INVALIDATE] = "the device was made without remote invalidation",
 	};
 
 	return text[fault];
@@ -110,10 +111,11 @@ static enum refnic_fault refnic_key_find_mutable(struct ib_pd *pd, u32 key,
 }
 
 static enum refnic_fault refnic_key_activate(struct refnic_mr *mr,
-					     const struct refnic_send_wqe *wqe)
+					     const struct refnic_send_wqe *wqe, u32 qpn)
 {
 	bool integrity = wqe->opcode == IB_WR_REG_MR_INTEGRITY;
 	const struct refnic_mapping *map = &mr->active;
+	struct ib_sig_err unread;
 	u64 length;
 
 	lockdep_assert_held(&mr->lock);
@@ -123,6 +125,9 @@ static enum refnic_fault refnic_key_activate(struct refnic_mr *mr,
 	if (wqe->reg.mapping != mr->staged_serial)
 		return REFNIC_FAULT_REMAPPED;
 
+	mr->site = (struct refnic_site) { wqe->site, qpn };
+	if (integrity && refnic_mr_take_error(mr, &unread))
+		refnic_check(mr->ibmr.pd, REFNIC_CHECK_UNREAD_ERROR, mr->site);
 	if (mr->active_serial != mr->staged_serial)
 		swap(mr->active, mr->staged);
 	mr->active_serial = mr->staged_serial;
@@ -144,7 +149,7 @@ static enum refnic_fault refnic_key_activate(struct refnic_mr *mr,
 	return REFNIC_OK;
 }
 
-enum refnic_fault refnic_key_register(struct ib_pd *pd, const struct refnic_send_wqe *wqe)
+enum refnic_fault refnic_key_register(struct refnic_qp *qp, const struct refnic_send_wqe *wqe)
 {
 	enum refnic_fault fault;
 	struct refnic_mr *mr;
@@ -154,12 +159,12 @@ enum refnic_fault refnic_key_register(struct ib_pd *pd, const struct refnic_send
 		return REFNIC_FAULT_KEY;
 
 	guard(rcu)();
-	fault = refnic_key_find_mutable(pd, wqe->reg.key, &mr);
+	fault = refnic_key_find_mutable(qp->ibqp.pd, wqe->reg.key, &mr);
 	if (fault)
 		return fault;
 
 	spin_lock_irqsave(&mr->lock, flags);
-	fault = refnic_key_activate(mr, wqe);
+	fault = refnic_key_activate(mr, wqe, qp->ibqp.qp_num);
 	spin_unlock_irqrestore(&mr->lock, flags);
 	return fault;
 }
@@ -204,6 +209,8 @@ enum refnic_fault refnic_key_invalidate(struct ib_pd *pd, u32 key)
 
 enum refnic_fault refnic_remote_invalidate(struct refnic_qp *qp, u32 key)
 {
+	if (!to_refnic_dev(qp->ibqp.device)->limits.remote_invalidate)
+		return REFNIC_FAULT_NO_INVALIDATE;
 	return refnic_key_end(qp->ibqp.pd, key, true);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_remote_invalidate, REFNIC_INTERNAL);

@@ -40,6 +40,7 @@ static void refnic_link_remove(struct work_struct *work)
 
 	xa_destroy(&dev->qps);
 	refnic_keys_destroy(dev);
+	free_percpu(dev->counters);
 	netdev_put(dev->netdev, &dev->netdev_tracker);
 	put_device(&dev->ibdev.dev);
 }
@@ -56,6 +57,9 @@ static void refnic_link_queue_removal(struct refnic_dev *dev)
 
 static void refnic_dealloc_driver(struct ib_device *ibdev)
 {
+	/* Now, because another device may take the name once this has returned. */
+	refnic_debugfs_remove(to_refnic_dev(ibdev));
+
 	spin_lock(&refnic_links_lock);
 	to_refnic_dev(ibdev)->unregistered = true;
 	refnic_link_queue_removal(to_refnic_dev(ibdev));
@@ -63,6 +67,7 @@ static void refnic_dealloc_driver(struct ib_device *ibdev)
 }
 
 static const struct ib_device_ops refnic_link_verbs = {
+	.enable_driver = refnic_debugfs_add,
 	.dealloc_driver = refnic_dealloc_driver,
 };
 
@@ -132,7 +137,7 @@ static int refnic_link_enlist(struct refnic_dev *dev)
 }
 
 /* Returns false if the device is not registered. */
-static bool refnic_link_raise(struct refnic_dev *dev, enum ib_event_type type)
+bool refnic_link_raise(struct refnic_dev *dev, enum ib_event_type type)
 {
 	struct ib_event event = {
 		.device = &dev->ibdev,
@@ -180,8 +185,10 @@ int refnic_link_add(struct refnic_dev *dev, const struct refnic_transport *trans
 	struct ib_device *ibdev = &dev->ibdev;
 	int err;
 
-	err = refnic_link_check_netdev(netdev) ?: refnic_keys_init(dev);
+	dev->counters = __alloc_percpu(transport->nr_counters * sizeof(u64), sizeof(u64));
+	err = dev->counters ? refnic_link_check_netdev(netdev) ?: refnic_keys_init(dev) : -ENOMEM;
 	if (err) {
+		free_percpu(dev->counters);
 		ib_dealloc_device(ibdev);
 		return err;
 	}
@@ -191,6 +198,8 @@ int refnic_link_add(struct refnic_dev *dev, const struct refnic_transport *trans
 	netdev_hold(netdev, &dev->netdev_tracker, GFP_KERNEL);
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC);
 	spin_lock_init(&dev->atomic_lock);
+	spin_lock_init(&dev->debug_lock);
+	mutex_init(&dev->debug_mutex);
 	INIT_WORK(&dev->remove_work, refnic_link_remove);
 	get_device(&ibdev->dev);
 	refnic_device_set_verbs(dev);
@@ -271,6 +280,8 @@ static int __init refnic_init(void)
 	err = register_netdevice_notifier(&refnic_netdev_notifier);
 	if (err)
 		destroy_workqueue(refnic_remove_wq);
+	else
+		refnic_debugfs_init();
 	return err;
 }
 module_init(refnic_init);
@@ -279,6 +290,7 @@ static void __exit refnic_exit(void)
 {
 	unregister_netdevice_notifier(&refnic_netdev_notifier);
 	destroy_workqueue(refnic_remove_wq);
+	refnic_debugfs_exit();
 }
 module_exit(refnic_exit);
 

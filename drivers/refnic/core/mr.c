@@ -82,11 +82,12 @@ static struct ib_mr *refnic_mr_finish(struct refnic_mr *mr, int err)
 static struct ib_mr *refnic_mr_create(struct ib_pd *pd, enum ib_mr_type type, u32 max_data,
 				      u32 max_meta)
 {
+	u32 limit = to_refnic_dev(pd->device)->limits.page_list;
 	struct refnic_mr *mr;
 
-	if (max_data > REFNIC_MAX_MR_ENTRIES || max_meta > REFNIC_MAX_MR_ENTRIES)
+	if (max_data > limit || max_meta > limit)
 		return ERR_PTR(refnic_refuse(pd->device, "an MR of %u entries: the limit is %u",
-					     max(max_data, max_meta), REFNIC_MAX_MR_ENTRIES));
+					     max(max_data, max_meta), limit));
 
 	mr = refnic_mr_new(pd, type);
 	if (!mr)
@@ -120,6 +121,8 @@ struct ib_mr *refnic_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_sg
 
 struct ib_mr *refnic_alloc_mr_integrity(struct ib_pd *pd, u32 max_data, u32 max_meta)
 {
+	if (!to_refnic_dev(pd->device)->limits.signature)
+		return ERR_PTR(-EOPNOTSUPP);
 	return refnic_mr_create(pd, IB_MR_TYPE_INTEGRITY, max_data, max_meta);
 }
 
@@ -165,6 +168,9 @@ struct ib_mr *refnic_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		return ERR_PTR(refnic_refuse(pd->device,
 					     "an MR is empty, or passes the last address"));
 
+	if (refnic_injects_on(pd->device, REFNIC_INJECT_FAIL_MAP, REFNIC_MR))
+		return ERR_PTR(-ENOMEM);
+
 	mr = refnic_mr_new(pd, IB_MR_TYPE_USER);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
@@ -185,12 +191,15 @@ int refnic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 }
 
 /* Empties the staged table, so that a failed mapping exposes no earlier pages. */
-static void refnic_mr_restage(struct refnic_mr *mr)
+static int refnic_mr_restage(struct refnic_mr *mr)
 {
 	lockdep_assert_held(&mr->lock);
 
+	if (mr->state == REFNIC_MR_VALID && (mr->access & REFNIC_REMOTE_ACCESS))
+		refnic_check(mr->ibmr.pd, REFNIC_CHECK_REMAP_VALID, mr->site);
 	mr->staged = (struct refnic_mapping) { .vec = mr->staged.vec };
 	WRITE_ONCE(mr->staged_serial, mr->staged_serial + 1);
+	return refnic_injects_on(mr->ibmr.device, REFNIC_INJECT_FAIL_MAP, REFNIC_MR) ? -ENOMEM : 0;
 }
 
 static int refnic_mr_add_page(struct ib_mr *ibmr, u64 addr)
@@ -276,8 +285,9 @@ int refnic_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sgl, int nents,
 	int mapped = -EINVAL;
 
 	spin_lock_irqsave(&mr->lock, flags);
-	refnic_mr_restage(mr);
-	if (ibmr->type == IB_MR_TYPE_MEM_REG)
+	if (refnic_mr_restage(mr))
+		mapped = -ENOMEM;
+	else if (ibmr->type == IB_MR_TYPE_MEM_REG)
 		mapped = refnic_mr_map_pages(mr, sgl, nents, offset);
 	else if (ibmr->type == IB_MR_TYPE_SG_GAPS)
 		mapped = refnic_mr_map_gaps(mr, sgl, nents, offset);
@@ -326,11 +336,28 @@ int refnic_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *data, int data_n
 	int err;
 
 	spin_lock_irqsave(&mr->lock, flags);
-	refnic_mr_restage(mr);
-	err = refnic_mr_map_protected(mr, data, data_nents, data_offset, meta, meta_nents,
+	err = refnic_mr_restage(mr) ?:
+	      refnic_mr_map_protected(mr, data, data_nents, data_offset, meta, meta_nents,
 				      meta_offset);
 	spin_unlock_irqrestore(&mr->lock, flags);
 	return err;
+}
+
+/* An error is counted when it leaves the MR, whether it was asked for or not. */
+bool refnic_mr_take_error(struct refnic_mr *mr, struct ib_sig_err *err)
+{
+	static const enum refnic_counter counters[] = {
+		[IB_SIG_BAD_GUARD] = REFNIC_GUARD_ERRORS,
+		[IB_SIG_BAD_APPTAG] = REFNIC_APP_TAG_ERRORS,
+		[IB_SIG_BAD_REFTAG] = REFNIC_REF_TAG_ERRORS,
+	};
+
+	lockdep_assert_held(&mr->lock);
+
+	if (!rdma_pi_take_error(&mr->stream, err))
+		return false;
+	refnic_count(mr->ibmr.device, counters[err->err_type], 1);
+	return true;
 }
 
 /* The record outlives invalidation. Reading it clears it, as does the next registration. */
@@ -344,7 +371,7 @@ int refnic_check_mr_status(struct ib_mr *ibmr, u32 mask, struct ib_mr_status *st
 		return -EINVAL;
 
 	spin_lock_irqsave(&mr->lock, flags);
-	if (mask && rdma_pi_take_error(&mr->stream, &status->sig_err)) {
+	if (mask && refnic_mr_take_error(mr, &status->sig_err)) {
 		status->fail_status = IB_MR_CHECK_SIG_STATUS;
 		status->sig_err.key = mr->key;
 	}

@@ -11,6 +11,9 @@
 
 #include "core.h"
 
+#define CREATE_TRACE_POINTS
+#include <trace/events/refnic.h>
+
 #define REFNIC_USER_SEND_FLAGS \
 	(IB_SEND_FENCE | IB_SEND_SIGNALED | IB_SEND_SOLICITED | IB_SEND_INLINE)
 
@@ -164,6 +167,7 @@ static int refnic_copy_request(struct refnic_qp *qp, struct refnic_send_wqe *wqe
 	memset(wqe, 0, sizeof(*wqe));
 	wqe->wr_id = wr->wr_id;
 	wqe->opcode = wr->opcode;
+	wqe->op = refnic_op_of(wr->opcode);
 	wqe->flags = wr->send_flags | (qp->signal_all ? IB_SEND_SIGNALED : 0);
 	/* Or the immediate data, with which it shares a union. */
 	wqe->invalidate_key = wr->ex.invalidate_rkey;
@@ -173,6 +177,8 @@ static int refnic_copy_request(struct refnic_qp *qp, struct refnic_send_wqe *wqe
 		return 0;
 	if (state < IB_QPS_RTS)
 		return refnic_refuse_wr(qp, "the QP is not ready to send");
+	if (refnic_injects(qp, REFNIC_INJECT_FAIL_POST, wqe->op, REFNIC_OUT, NULL))
+		return -ENOMEM;
 	if (qp->ibqp.qp_type != IB_QPT_RC)
 		return refnic_copy_transfer(qp, wqe, wr);
 
@@ -202,12 +208,28 @@ static void refnic_copy_inline(struct refnic_send_wqe *wqe, const struct ib_send
 	}
 }
 
+/* The key that a trace shows: the one that the request makes, ends or uses at the peer. */
+static u32 refnic_wqe_key(const struct refnic_send_wqe *wqe)
+{
+	if (wqe->op == REFNIC_OP_REG)
+		return wqe->reg.key;
+	if (wqe->opcode == IB_WR_LOCAL_INV || wqe->opcode == IB_WR_SEND_WITH_INV)
+		return wqe->invalidate_key;
+	return wqe->op == REFNIC_OP_SEND ? 0 : wqe->remote.key;
+}
+
+static int refnic_post_to_full_queue(struct refnic_qp *qp)
+{
+	refnic_check(qp->ibqp.pd, REFNIC_CHECK_QUEUE_FULL, refnic_qp_site(qp));
+	return -ENOMEM;
+}
+
 /*
  * Queues the requests from @wr up to @end. Inline data is in @gathered, or with
  * NULL at the kernel addresses in the SGEs.
  */
 static int refnic_post_chain(struct refnic_qp *qp, const struct ib_send_wr *wr,
-			     const struct ib_send_wr *end, const u8 *gathered,
+			     const struct ib_send_wr *end, const u8 *gathered, unsigned long site,
 			     const struct ib_send_wr **bad_wr)
 {
 	struct refnic_ring *ring = &qp->sq.ring;
@@ -221,7 +243,7 @@ static int refnic_post_chain(struct refnic_qp *qp, const struct ib_send_wr *wr,
 
 		/* Pairs with refnic_sq_complete(): the engine has left the slot. */
 		if (tail - smp_load_acquire(&ring->head) >= ring->depth)
-			err = -ENOMEM;
+			err = refnic_post_to_full_queue(qp);
 		else
 			err = refnic_copy_request(qp, wqe, wr);
 		if (err) {
@@ -230,6 +252,9 @@ static int refnic_post_chain(struct refnic_qp *qp, const struct ib_send_wr *wr,
 		}
 		if ((wqe->flags & IB_SEND_INLINE) && wqe->length)
 			refnic_copy_inline(wqe, wr, gathered);
+		wqe->site = site;
+		if (trace_refnic_post_send_enabled())
+			trace_refnic_post_send(&qp->ibqp, wr, wqe->length, refnic_wqe_key(wqe));
 	}
 	/* Pairs with refnic_sq_posted(): the slots are filled. */
 	smp_store_release(&ring->tail, tail);
@@ -256,7 +281,7 @@ static int refnic_gather_user(struct refnic_qp *qp, const struct ib_send_wr *wr,
 }
 
 /* One request at a time, since reading its inline data may sleep. */
-static int refnic_post_user(struct refnic_qp *qp, const struct ib_send_wr *wr,
+static int refnic_post_user(struct refnic_qp *qp, const struct ib_send_wr *wr, unsigned long site,
 			    const struct ib_send_wr **bad_wr)
 {
 	u8 gathered[REFNIC_MAX_INLINE];
@@ -264,7 +289,7 @@ static int refnic_post_user(struct refnic_qp *qp, const struct ib_send_wr *wr,
 
 	for (; wr && !err; wr = wr->next) {
 		err = refnic_gather_user(qp, wr, gathered) ?:
-		      refnic_post_chain(qp, wr, wr->next, gathered, bad_wr);
+		      refnic_post_chain(qp, wr, wr->next, gathered, site, bad_wr);
 		if (err)
 			*bad_wr = wr;
 	}
@@ -277,10 +302,12 @@ int refnic_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	struct refnic_qp *qp = to_refnic_qp(ibqp);
 	int err;
 
+	if (static_branch_unlikely(&refnic_checking))
+		refnic_qp_note_post(qp, _RET_IP_);
 	if (refnic_qp_is_user(qp))
-		err = refnic_post_user(qp, wr, bad_wr);
+		err = refnic_post_user(qp, wr, _RET_IP_, bad_wr);
 	else
-		err = refnic_post_chain(qp, wr, NULL, NULL, bad_wr);
+		err = refnic_post_chain(qp, wr, NULL, NULL, _RET_IP_, bad_wr);
 	refnic_engine_ring(qp);
 	return err;
 }

@@ -3,29 +3,52 @@
 
 #include "core.h"
 
-#define REFNIC_GSI_QPN	1
 #define REFNIC_QPNS	XA_LIMIT(2, 0xfffffe)
 
 static int refnic_qp_check(struct ib_device *ibdev, const struct ib_qp_init_attr *init)
 {
+	const struct refnic_limits *limits = &to_refnic_dev(ibdev)->limits;
+	/* ib_mad does not look at the limits, and a link cannot do without it. */
+	u32 depth = init->qp_type == IB_QPT_GSI ? REFNIC_MAX_WR : limits->queue_depth;
+	u32 sges = init->qp_type == IB_QPT_GSI ? REFNIC_MAX_SGE : limits->sges;
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (init->create_flags & ~IB_QP_CREATE_INTEGRITY_EN)
+	if (init->create_flags & ~(limits->signature ? IB_QP_CREATE_INTEGRITY_EN : 0))
 		return -EOPNOTSUPP;
 	if (!init->send_cq || init->send_cq->device != ibdev ||
 	    !init->recv_cq || init->recv_cq->device != ibdev ||
 	    (init->srq && init->srq->device != ibdev))
 		return refnic_refuse(ibdev, "a QP needs its CQs and SRQ on its own device");
-	if (cap->max_send_wr > REFNIC_MAX_WR || cap->max_recv_wr > REFNIC_MAX_WR)
+	if (cap->max_send_wr > depth || cap->max_recv_wr > depth)
 		return refnic_refuse(ibdev, "queues of %u and %u requests: max_qp_wr is %u",
-				     cap->max_send_wr, cap->max_recv_wr, REFNIC_MAX_WR);
-	if (cap->max_send_sge > REFNIC_MAX_SGE || cap->max_recv_sge > REFNIC_MAX_SGE)
+				     cap->max_send_wr, cap->max_recv_wr, depth);
+	if (cap->max_send_sge > sges || cap->max_recv_sge > sges)
 		return refnic_refuse(ibdev, "requests of %u and %u SGEs: the limit is %u",
-				     cap->max_send_sge, cap->max_recv_sge, REFNIC_MAX_SGE);
+				     cap->max_send_sge, cap->max_recv_sge, sges);
 	if (cap->max_inline_data > REFNIC_MAX_INLINE)
 		return refnic_refuse(ibdev, "%u bytes of inline data: the limit is %u",
 				     cap->max_inline_data, REFNIC_MAX_INLINE);
 	return 0;
+}
+
+/* A flush gives every request a completion, signalled or not. @sign is 1 or -1. */
+static void refnic_qp_add_demand(struct refnic_qp *qp, int sign)
+{
+	atomic_add(sign * (int)qp->cap.max_send_wr, &to_refnic_cq(qp->ibqp.send_cq)->demand);
+	atomic_add(sign * (int)qp->cap.max_recv_wr, &to_refnic_cq(qp->ibqp.recv_cq)->demand);
+}
+
+static bool refnic_cq_too_small(struct ib_cq *cq)
+{
+	return atomic_read(&to_refnic_cq(cq)->demand) > READ_ONCE(cq->cqe);
+}
+
+/* For the checker, while it is on. */
+void refnic_qp_note_post(struct refnic_qp *qp, unsigned long site)
+{
+	WRITE_ONCE(qp->site, site);
+	if (refnic_cq_too_small(qp->ibqp.send_cq) || refnic_cq_too_small(qp->ibqp.recv_cq))
+		refnic_check(qp->ibqp.pd, REFNIC_CHECK_CQ_SMALL, refnic_qp_site(qp));
 }
 
 /* From here on, packets find the QP. */
@@ -77,10 +100,13 @@ int refnic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	      dev->transport->qp_init(qp);
 	if (err)
 		goto release;
+	if (!dev->limits.remote_invalidate)
+		qp->opcodes &= ~BIT_ULL(IB_WR_SEND_WITH_INV);
 	err = refnic_qp_publish(dev, qp);
 	if (err)
 		goto free_transport;
 	qp->label->qp_num = ibqp->qp_num;
+	refnic_qp_add_demand(qp, 1);
 	return 0;
 
 free_transport:
@@ -91,10 +117,22 @@ release:
 	return err;
 }
 
-static void refnic_qp_forget_completions(struct refnic_qp *qp)
+static bool refnic_qp_forget_completions(struct refnic_qp *qp)
 {
-	refnic_cq_forget(qp->ibqp.send_cq, qp->label);
-	refnic_cq_forget(qp->ibqp.recv_cq, qp->label);
+	bool sends = refnic_cq_forget(qp->ibqp.send_cq, qp->label);
+
+	return refnic_cq_forget(qp->ibqp.recv_cq, qp->label) || sends;
+}
+
+/* A process cannot drain a QP as it dies, and loses nothing by that. */
+static void refnic_qp_leave_queues(struct refnic_qp *qp)
+{
+	bool undrained = refnic_qp_forget_completions(qp) || qp->recv.claimed ||
+			 qp->sq.ring.head != qp->sq.ring.tail || qp->rq.head != qp->rq.tail;
+
+	if (undrained && !refnic_qp_is_user(qp))
+		refnic_check(qp->ibqp.pd, REFNIC_CHECK_UNDRAINED, refnic_qp_site(qp));
+	refnic_qp_add_demand(qp, -1);
 }
 
 /*
@@ -111,8 +149,14 @@ int refnic_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	/* ib_core frees the QP on return, so the wait cannot be left to call_rcu(). */
 	synchronize_rcu_expedited();
 
+	refnic_qp_leave_queues(qp);
 	dev->transport->qp_free(qp);
+	/* That may have flushed, and a delay that was cut short may have hidden others'. */
 	refnic_qp_forget_completions(qp);
+	local_bh_disable();
+	refnic_cq_notify(ibqp->recv_cq);
+	refnic_cq_notify(ibqp->send_cq);
+	local_bh_enable();
 	refnic_qp_release(qp);
 	return 0;
 }
@@ -157,9 +201,13 @@ void refnic_qp_settle(struct refnic_qp *qp)
 	}
 }
 
-void refnic_qp_complete(struct refnic_qp *qp, struct ib_cq *cq, struct ib_wc *wc,
-			bool solicited)
+void refnic_qp_complete(struct refnic_qp *qp, enum refnic_op op, struct ib_wc *wc, bool solicited)
 {
+	struct ib_cq *cq = op == REFNIC_OP_RECV ? qp->ibqp.recv_cq : qp->ibqp.send_cq;
+	u32 ms;
+
+	if (refnic_injects(qp, REFNIC_INJECT_DELAY, op, REFNIC_IN, &ms))
+		refnic_cq_freeze(cq, ms);
 	wc->qp = qp->label;
 	wc->port_num = REFNIC_PORT;
 	if (likely(refnic_cq_add(cq, wc, solicited)) || qp->state == IB_QPS_ERR)

@@ -22,13 +22,18 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_netlink.h>
 
+#include "check.h"
+#include "inject.h"
+
 #define REFNIC_PORT		1
+#define REFNIC_GSI_QPN		1
 #define REFNIC_MAX_SGE		32
 #define REFNIC_MAX_MESSAGE	SZ_1G
 #define REFNIC_MAX_READS	128
 
 struct refnic_dev;
 struct refnic_qp;
+struct refnic_send_wqe;
 
 /**
  * struct refnic_transport - how a transport's devices differ from others
@@ -42,6 +47,10 @@ struct refnic_qp;
  * @max_ah: most address handles
  * @max_pkeys: size of the P_Key table
  * @engine_key: the lock class of its engines, which not all run in a softirq
+ * @counters: the names of its counters, which begin with REFNIC_CORE_COUNTER_NAMES
+ * @nr_counters: how many there are
+ * @wire_faults: the packet or stream faults that it can inject
+ * @check_portable: reports to the checker a request that the other transport would refuse
  * @qp_init: refuses the QP's type, or sets its @opcodes and workqueues
  * @qp_progress: does a bounded amount of work. Returns true if more is ready.
  * @qp_free: runs when the engine has stopped and no lookup can find the QP
@@ -57,6 +66,10 @@ struct refnic_transport {
 	int max_ah;
 	u16 max_pkeys;
 	struct lock_class_key *engine_key;
+	const struct rdma_stat_desc *counters;
+	unsigned int nr_counters;
+	unsigned long wire_faults;
+	void (*check_portable)(struct refnic_qp *qp, const struct refnic_send_wqe *wqe);
 	int (*qp_init)(struct refnic_qp *qp);
 	bool (*qp_progress)(struct refnic_qp *qp);
 	void (*qp_free)(struct refnic_qp *qp);
@@ -72,6 +85,34 @@ enum refnic_object {
 	REFNIC_OBJECT_KINDS
 };
 
+enum refnic_counter {
+	REFNIC_GUARD_ERRORS,
+	REFNIC_APP_TAG_ERRORS,
+	REFNIC_REF_TAG_ERRORS,
+	REFNIC_CORE_COUNTERS
+};
+
+#define REFNIC_CORE_COUNTER_NAMES			\
+	[REFNIC_GUARD_ERRORS] = { "guard_errors" },	\
+	[REFNIC_APP_TAG_ERRORS] = { "app_tag_errors" },	\
+	[REFNIC_REF_TAG_ERRORS] = { "ref_tag_errors" }
+
+struct refnic_limits {
+	unsigned int sges;
+	unsigned int page_list;
+	unsigned int queue_depth;
+	unsigned int read_depth;
+	bool signature;
+	bool remote_invalidate;
+};
+
+/* The argument of a module parameter that has refnic_range_ops. */
+struct refnic_range {
+	unsigned int *value;
+	unsigned int min;
+	unsigned int max;
+};
+
 struct refnic_dev {
 	struct ib_device ibdev;
 	const struct refnic_transport *transport;
@@ -81,6 +122,16 @@ struct refnic_dev {
 	struct rhashtable keys;
 	atomic_t objects[REFNIC_OBJECT_KINDS];
 	spinlock_t atomic_lock;		/* makes remote atomics indivisible */
+	struct refnic_limits limits;
+	u64 __percpu *counters;
+
+	struct dentry *debugfs;
+	struct mutex debug_mutex;	/* orders the writers of what follows */
+	spinlock_t debug_lock;		/* covers it; the two masks are also read without */
+	unsigned long armed;		/* BIT(enum refnic_injection) */
+	unsigned long checks;		/* BIT(enum refnic_check) */
+	struct refnic_rules rules;
+	struct refnic_findings findings;
 
 	netdevice_tracker netdev_tracker;
 	struct work_struct remove_work;
@@ -120,7 +171,9 @@ struct refnic_ah {
 /* A private, validated copy of a send work request. */
 struct refnic_send_wqe {
 	u64 wr_id;
+	unsigned long site;		/* of its post */
 	enum ib_wr_opcode opcode;
+	enum refnic_op op;
 	enum ib_wc_status status;
 	u32 flags;			/* enum ib_send_flags */
 	u32 length;
@@ -198,6 +251,9 @@ struct refnic_qp {
 	struct lockdep_map engine_map;
 	struct pid *holder;		/* written under @pause_mutex */
 
+	unsigned long alarms;		/* BIT(enum refnic_alarm), for the engine */
+	unsigned long site;		/* of the last post */
+
 	/* Owned by the engine. Posters read the state. */
 	enum ib_qp_state state;
 	bool report_drained;
@@ -232,6 +288,7 @@ enum refnic_fault {
 	REFNIC_FAULT_PERMANENT,
 	REFNIC_FAULT_REMAPPED,
 	REFNIC_FAULT_GEOMETRY,
+	REFNIC_FAULT_NO_INVALIDATE,
 };
 
 static inline struct refnic_dev *to_refnic_dev(struct ib_device *ibdev)
@@ -277,6 +334,62 @@ static inline bool refnic_wqe_reads(const struct refnic_send_wqe *wqe)
 	return refnic_wqe_is_read(wqe) || refnic_wqe_is_atomic(wqe);
 }
 
+static inline enum refnic_op refnic_op_of(enum ib_wr_opcode opcode)
+{
+	switch (opcode) {
+	case IB_WR_RDMA_WRITE:
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+		return REFNIC_OP_WRITE;
+	case IB_WR_RDMA_READ:
+	case IB_WR_RDMA_READ_WITH_INV:
+		return REFNIC_OP_READ;
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		return REFNIC_OP_ATOMIC;
+	case IB_WR_REG_MR:
+	case IB_WR_REG_MR_INTEGRITY:
+		return REFNIC_OP_REG;
+	case IB_WR_LOCAL_INV:
+		return REFNIC_OP_INV;
+	default:
+		return REFNIC_OP_SEND;
+	}
+}
+
+/* @counter is the core's or the transport's. Any context. */
+static inline void refnic_count(struct ib_device *ibdev, unsigned int counter, u64 n)
+{
+	this_cpu_add(to_refnic_dev(ibdev)->counters[counter], n);
+}
+
+/* Whether the device has a rule for any of @kinds. */
+static __always_inline bool refnic_armed(const struct refnic_dev *dev, unsigned long kinds)
+{
+	return static_branch_unlikely(&refnic_injecting) && (READ_ONCE(dev->armed) & kinds);
+}
+
+/* Whether a rule fires on this occasion. If so, *@value is the rule's, unless that is NULL. */
+static __always_inline bool refnic_injects(struct refnic_qp *qp, enum refnic_injection kind,
+					   enum refnic_op op, enum refnic_way way, u32 *value)
+{
+	return static_branch_unlikely(&refnic_injecting) &&
+	       refnic_inject_decide(to_refnic_dev(qp->ibqp.device), &(struct refnic_occasion) {
+			kind, qp->ibqp.qp_num, op, way
+	       }, value);
+}
+
+static inline struct refnic_site refnic_qp_site(const struct refnic_qp *qp)
+{
+	return (struct refnic_site) { READ_ONCE(qp->site), qp->ibqp.qp_num };
+}
+
+/* Reports @wqe to the checker. */
+static inline void refnic_check_wqe(struct refnic_qp *qp, const struct refnic_send_wqe *wqe,
+				    enum refnic_check check)
+{
+	refnic_check(qp->ibqp.pd, check, (struct refnic_site) { wqe->site, qp->ibqp.qp_num });
+}
+
 #define refnic_assert_engine(qp) \
 	lockdep_assert(lock_is_held(&(qp)->engine_map) != LOCK_STATE_NOT_HELD)
 
@@ -287,6 +400,9 @@ static inline bool refnic_wqe_reads(const struct refnic_send_wqe *wqe)
 	ibdev_notice_ratelimited(__qp->device, "QP %u: " fmt "\n",	\
 				 __qp->qp_num, ##__VA_ARGS__);		\
 } while (0)
+
+/* limits.c */
+extern const struct kernel_param_ops refnic_range_ops;
 
 /* link.c */
 void refnic_transport_register(struct refnic_transport *transport);
@@ -340,8 +456,9 @@ enum refnic_fault refnic_remote_check(struct refnic_qp *qp, const struct ib_sge 
 				      int access);
 enum refnic_fault refnic_remote_read(struct refnic_qp *qp, const struct ib_sge *range,
 				     u32 offset, struct refnic_payload to);
-enum refnic_fault refnic_remote_write(struct refnic_qp *qp, const struct ib_sge *range,
-				      u32 offset, struct refnic_payload from);
+enum refnic_fault refnic_remote_write(struct refnic_qp *qp, enum refnic_op op,
+				      const struct ib_sge *range, u32 offset,
+				      struct refnic_payload from);
 enum refnic_fault refnic_remote_atomic(struct refnic_qp *qp, u32 key, u64 addr,
 				       const u64 *compare, u64 operand, u64 *original);
 

@@ -6,6 +6,8 @@
  * request by copying it into its QP, so a transport never sees which it had.
  */
 
+#include <trace/events/refnic.h>
+
 #include "core.h"
 
 struct refnic_recv_wqe {
@@ -31,15 +33,37 @@ int refnic_rq_alloc(struct refnic_qp *qp)
 				 refnic_recv_wqe_size(qp->cap.max_recv_sge), refnic_qp_is_user(qp));
 }
 
-static int refnic_rq_append(struct ib_device *ibdev, struct refnic_ring *ring, u32 max_sge,
-			    const struct ib_recv_wr *wr)
+/* A receive queue as its poster sees it. */
+struct refnic_rq_post {
+	struct refnic_ring *ring;
+	struct ib_pd *pd;
+	struct refnic_site site;	/* with QP 0 for an SRQ */
+	u32 max_sge;
+	bool may_inject;		/* not into a drain */
+};
+
+static bool refnic_rq_post_fails(const struct refnic_rq_post *post)
 {
+	return static_branch_unlikely(&refnic_injecting) && post->may_inject &&
+	       refnic_inject_decide(to_refnic_dev(post->pd->device), &(struct refnic_occasion) {
+			REFNIC_INJECT_FAIL_POST, post->site.qpn, REFNIC_OP_RECV
+	       }, NULL);
+}
+
+static int refnic_rq_append(const struct refnic_rq_post *post, const struct ib_recv_wr *wr)
+{
+	struct refnic_ring *ring = post->ring;
 	struct refnic_recv_wqe *wqe = refnic_ring_slot(ring, ring->tail);
 
-	if (wr->num_sge < 0 || wr->num_sge > max_sge)
-		return refnic_refuse(ibdev, "a receive with %d SGEs, but its queue takes %u",
-				     wr->num_sge, max_sge);
-	if (refnic_ring_count(ring) == ring->depth)
+	if (wr->num_sge < 0 || wr->num_sge > post->max_sge)
+		return refnic_refuse(post->pd->device,
+				     "a receive with %d SGEs, but its queue takes %u", wr->num_sge,
+				     post->max_sge);
+	if (refnic_ring_count(ring) == ring->depth) {
+		refnic_check(post->pd, REFNIC_CHECK_QUEUE_FULL, post->site);
+		return -ENOMEM;
+	}
+	if (refnic_rq_post_fails(post))
 		return -ENOMEM;
 
 	wqe->wr_id = wr->wr_id;
@@ -47,22 +71,23 @@ static int refnic_rq_append(struct ib_device *ibdev, struct refnic_ring *ring, u
 	for (int i = 0; i < wr->num_sge; i++)
 		wqe->sge[i] = wr->sg_list[i];
 	ring->tail++;
+	trace_refnic_post_recv(post->pd->device, post->site.qpn, wr->wr_id);
 	return 0;
 }
 
-static int refnic_rq_post(struct ib_device *ibdev, struct refnic_ring *ring, u32 max_sge,
-			  const struct ib_recv_wr *wr, const struct ib_recv_wr **bad_wr)
+static int refnic_rq_post(const struct refnic_rq_post *post, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad_wr)
 {
 	unsigned long flags;
 	int err = 0;
 
-	spin_lock_irqsave(&ring->lock, flags);
+	spin_lock_irqsave(&post->ring->lock, flags);
 	for (; wr && !err; wr = wr->next) {
-		err = refnic_rq_append(ibdev, ring, max_sge, wr);
+		err = refnic_rq_append(post, wr);
 		if (err)
 			*bad_wr = wr;
 	}
-	spin_unlock_irqrestore(&ring->lock, flags);
+	spin_unlock_irqrestore(&post->ring->lock, flags);
 	return err;
 }
 
@@ -70,6 +95,10 @@ int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		     const struct ib_recv_wr **bad_wr)
 {
 	struct refnic_qp *qp = to_refnic_qp(ibqp);
+	const struct refnic_rq_post post = {
+		&qp->rq, ibqp->pd, { _RET_IP_, ibqp->qp_num }, qp->cap.max_recv_sge,
+		READ_ONCE(qp->state) != IB_QPS_ERR
+	};
 	int err;
 
 	if (ibqp->srq || READ_ONCE(qp->state) == IB_QPS_RESET) {
@@ -79,7 +108,9 @@ int refnic_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		return -EINVAL;
 	}
 
-	err = refnic_rq_post(ibqp->device, &qp->rq, qp->cap.max_recv_sge, wr, bad_wr);
+	if (static_branch_unlikely(&refnic_checking))
+		refnic_qp_note_post(qp, _RET_IP_);
+	err = refnic_rq_post(&post, wr, bad_wr);
 	/* A flush takes the ring's lock after the state is set, so one of us sees the other. */
 	if (READ_ONCE(qp->state) == IB_QPS_ERR)
 		refnic_engine_kick(qp);
@@ -123,24 +154,31 @@ EXPORT_SYMBOL_NS_GPL(refnic_rq_claim, REFNIC_INTERNAL);
 
 enum refnic_fault refnic_rq_write(struct refnic_qp *qp, u32 offset, struct refnic_payload from)
 {
-	struct ib_pd *pd = qp->ibqp.srq ? qp->ibqp.srq->pd : qp->ibqp.pd;
-
 	refnic_assert_engine(qp);
 
 	if ((u64)offset + from.len > REFNIC_MAX_MESSAGE)
 		return REFNIC_FAULT_LENGTH;
-	return refnic_sges_write(pd, qp->recv.sge, qp->recv.num_sge, offset, from);
+	return refnic_recv_write(qp, offset, from);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_rq_write, REFNIC_INTERNAL);
 
 /* Completes the claimed request. @wc says what came from the wire. */
 void refnic_rq_complete(struct refnic_qp *qp, struct ib_wc *wc, bool solicited)
 {
+	u32 status;
+
 	refnic_assert_engine(qp);
 
+	if (wc->status == IB_WC_SUCCESS &&
+	    refnic_injects(qp, REFNIC_INJECT_COMPLETE, REFNIC_OP_RECV, REFNIC_IN, &status)) {
+		refnic_qp_log(qp, "%s in a receive: it was injected", ib_wc_status_msg(status));
+		wc->status = status;
+		refnic_qp_set_state(qp, IB_QPS_ERR);
+	}
 	qp->recv.claimed = false;
 	wc->wr_id = qp->recv.wr_id;
-	refnic_qp_complete(qp, qp->ibqp.recv_cq, wc, solicited);
+	trace_refnic_complete(&qp->ibqp, wc);
+	refnic_qp_complete(qp, REFNIC_OP_RECV, wc, solicited);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_rq_complete, REFNIC_INTERNAL);
 
@@ -175,13 +213,14 @@ int refnic_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	struct refnic_srq *srq = to_refnic_srq(ibsrq);
 	const struct ib_srq_attr *attr = &init->attr;
 	struct ib_device *ibdev = ibsrq->device;
+	const struct refnic_limits *limits = &to_refnic_dev(ibdev)->limits;
 	int err;
 
 	if (init->srq_type != IB_SRQT_BASIC)
 		return -EOPNOTSUPP;
-	if (!attr->max_wr || attr->max_wr > REFNIC_MAX_WR || attr->max_sge > REFNIC_MAX_SGE)
+	if (!attr->max_wr || attr->max_wr > limits->queue_depth || attr->max_sge > limits->sges)
 		return refnic_refuse(ibdev, "an SRQ has 1 to %u requests of up to %u SGEs",
-				     REFNIC_MAX_WR, REFNIC_MAX_SGE);
+				     limits->queue_depth, limits->sges);
 
 	err = refnic_object_get(ibdev, REFNIC_SRQ);
 	if (err)
@@ -238,6 +277,9 @@ int refnic_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 			 const struct ib_recv_wr **bad_wr)
 {
 	struct refnic_srq *srq = to_refnic_srq(ibsrq);
+	const struct refnic_rq_post post = {
+		&srq->ring, ibsrq->pd, { _RET_IP_ }, srq->max_sge, true
+	};
 
-	return refnic_rq_post(ibsrq->device, &srq->ring, srq->max_sge, wr, bad_wr);
+	return refnic_rq_post(&post, wr, bad_wr);
 }

@@ -8,6 +8,8 @@
  * those before it have completed.
  */
 
+#include <trace/events/refnic.h>
+
 #include "core.h"
 
 int refnic_sq_alloc(struct refnic_qp *qp)
@@ -33,8 +35,7 @@ static u32 refnic_sq_posted(struct refnic_qp *qp)
 
 static bool refnic_wqe_local(const struct refnic_send_wqe *wqe)
 {
-	return wqe->opcode == IB_WR_REG_MR || wqe->opcode == IB_WR_REG_MR_INTEGRITY ||
-	       wqe->opcode == IB_WR_LOCAL_INV;
+	return wqe->op == REFNIC_OP_REG || wqe->op == REFNIC_OP_INV;
 }
 
 static enum ib_wc_opcode refnic_wc_opcode(enum ib_wr_opcode opcode)
@@ -66,6 +67,7 @@ static void refnic_sq_complete(struct refnic_qp *qp, enum ib_wc_status status)
 	u32 head = sq->ring.head;
 	const struct refnic_send_wqe *wqe = refnic_sq_at(qp, head);
 	bool signal = status != IB_WC_SUCCESS || (wqe->flags & IB_SEND_SIGNALED);
+	enum refnic_op op = wqe->op;
 	struct ib_wc wc = {
 		.wr_id = wqe->wr_id,
 		.status = status,
@@ -85,8 +87,9 @@ static void refnic_sq_complete(struct refnic_qp *qp, enum ib_wc_status status)
 	 * soon as it sees the completion, so the slot goes first.
 	 */
 	smp_store_release(&sq->ring.head, head + 1);
+	trace_refnic_complete(&qp->ibqp, &wc);
 	if (signal)
-		refnic_qp_complete(qp, qp->ibqp.send_cq, &wc, false);
+		refnic_qp_complete(qp, op, &wc, false);
 }
 
 /* The oldest request that is on the wire, or NULL. */
@@ -175,13 +178,31 @@ static void refnic_sq_execute_local(struct refnic_qp *qp, struct refnic_send_wqe
 	if (wqe->opcode == IB_WR_LOCAL_INV)
 		fault = refnic_key_invalidate(qp->ibqp.pd, wqe->invalidate_key);
 	else
-		fault = refnic_key_register(qp->ibqp.pd, wqe);
+		fault = refnic_key_register(qp, wqe);
 
 	/* Linux's name for the specification's memory management operation error. */
 	if (fault)
 		refnic_sq_fail(qp, wqe, IB_WC_MW_BIND_ERR, refnic_fault_text(fault));
 	else
 		refnic_sq_reap(qp);
+}
+
+/* Returns true if a rule has put an end to @wqe. */
+static bool refnic_sq_inject(struct refnic_qp *qp, struct refnic_send_wqe *wqe)
+{
+	u32 value;
+
+	if (refnic_injects(qp, REFNIC_INJECT_RAISE, wqe->op, REFNIC_OUT, &value)) {
+		refnic_inject_raise(to_refnic_dev(qp->ibqp.device), qp->ibqp.qp_num, value);
+		if (READ_ONCE(qp->alarms)) {
+			refnic_inject_take_alarms(qp);
+			return true;
+		}
+	}
+	if (!refnic_injects(qp, REFNIC_INJECT_COMPLETE, wqe->op, REFNIC_OUT, &value))
+		return false;
+	refnic_sq_fail(qp, wqe, value, "it was injected");
+	return true;
 }
 
 static bool refnic_sq_start_next(struct refnic_qp *qp)
@@ -197,6 +218,11 @@ static bool refnic_sq_start_next(struct refnic_qp *qp)
 
 	sq->started++;
 	sq->reads += refnic_wqe_reads(wqe);
+
+	if (refnic_sq_inject(qp, wqe))
+		return true;
+	if (static_branch_unlikely(&refnic_checking))
+		to_refnic_dev(qp->ibqp.device)->transport->check_portable(qp, wqe);
 
 	if (refnic_wqe_local(wqe))
 		refnic_sq_execute_local(qp, wqe);
@@ -264,8 +290,7 @@ bool refnic_sq_read(struct refnic_qp *qp, struct refnic_send_wqe *wqe, u32 offse
 		memcpy(to.at, wqe->inline_data + offset, to.len);
 		return true;
 	}
-	return refnic_sq_moved(qp, wqe, refnic_sges_read(qp->ibqp.pd, wqe->sge, wqe->num_sge,
-							 offset, to));
+	return refnic_sq_moved(qp, wqe, refnic_wqe_read(qp, wqe, offset, to));
 }
 EXPORT_SYMBOL_NS_GPL(refnic_sq_read, REFNIC_INTERNAL);
 
@@ -273,8 +298,7 @@ EXPORT_SYMBOL_NS_GPL(refnic_sq_read, REFNIC_INTERNAL);
 bool refnic_sq_write(struct refnic_qp *qp, struct refnic_send_wqe *wqe, u32 offset,
 		     struct refnic_payload from)
 {
-	return refnic_sq_moved(qp, wqe, refnic_sges_write(qp->ibqp.pd, wqe->sge, wqe->num_sge,
-							  offset, from));
+	return refnic_sq_moved(qp, wqe, refnic_wqe_write(qp, wqe, offset, from));
 }
 EXPORT_SYMBOL_NS_GPL(refnic_sq_write, REFNIC_INTERNAL);
 

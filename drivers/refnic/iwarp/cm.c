@@ -75,8 +75,8 @@ static int iwarp_cm_check(struct iwarp_qp *qp, const struct iw_cm_conn_param *pa
 
 	if (qp->conn || qp->base.state > IB_QPS_RTR)
 		why = "the QP has had a connection since it was last reset";
-	else if (param->ird > REFNIC_MAX_READS || param->ord > REFNIC_MAX_READS)
-		why = "a read depth is at most " __stringify(REFNIC_MAX_READS);
+	else if (max(param->ird, param->ord) > iwarp_read_depth(qp->base.ibqp.device))
+		why = "a read depth is above the device's max_qp_rd_atom";
 	else if (param->private_data_len > IWARP_MAX_PRIVATE)
 		why = "private data has at most 255 bytes";
 	if (why)
@@ -253,7 +253,8 @@ static int iwarp_cm_settle_reply(struct iwarp_qp *qp)
 	int err;
 
 	iwarp_cm_adopt_terms(qp);
-	if (reply->ord != MPA_DEPTH_UNSTATED && reply->ord > REFNIC_MAX_READS) {
+	if (reply->ord != MPA_DEPTH_UNSTATED &&
+	    reply->ord > iwarp_read_depth(qp->base.ibqp.device)) {
 		iwarp_terminate(qp, MPA_E_IRD, NULL, "the peer's ORD is above any IRD of ours");
 		return -EPROTO;
 	}

@@ -100,19 +100,26 @@ static int iwarp_conn_write(struct iwarp_conn *conn, struct msghdr *msg, u32 *se
 }
 
 /* TCP takes references to the page. Nothing in it changes until they are gone. */
-static int iwarp_conn_flush_batch(struct iwarp_conn *conn)
+static int iwarp_conn_flush_up_to(struct iwarp_conn *conn, u32 end, unsigned int flags)
 {
-	struct msghdr msg = {
-		.msg_flags = MSG_SPLICE_PAGES | (conn->batch_continues ? MSG_MORE : 0),
-	};
-	u32 len = conn->batch.offset - conn->batch_sent;
+	struct msghdr msg = { .msg_flags = MSG_SPLICE_PAGES | flags };
 	struct bio_vec vec;
 
-	if (!len)
+	if (end <= conn->batch_sent)
 		return 0;
-	bvec_set_page(&vec, conn->batch.page, len, conn->batch_sent);
-	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
+	bvec_set_page(&vec, conn->batch.page, end - conn->batch_sent, conn->batch_sent);
+	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, vec.bv_len);
 	return iwarp_conn_write(conn, &msg, &conn->batch_sent);
+}
+
+static int iwarp_conn_flush_batch(struct iwarp_conn *conn)
+{
+	bool more = conn->batch_continues && !conn->batch_cut;
+
+	if (conn->batch_sent == conn->batch.offset)
+		return 0;
+	return iwarp_conn_flush_up_to(conn, min(conn->batch_cut, conn->batch.offset), MSG_EOR) ?:
+	       iwarp_conn_flush_up_to(conn, conn->batch.offset, more ? MSG_MORE : 0);
 }
 
 static int iwarp_conn_flush_note(struct iwarp_conn *conn)

@@ -37,10 +37,13 @@ static u32 fpdu_crc(const void *fpdu, u32 size)
 }
 
 /* Puts length, padding and CRC around a ULPDU that is in place. Returns the size. */
-u32 iwarp_fpdu_seal(const struct iwarp_stream *stream, void *fpdu, u32 ulpdu_length)
+u32 iwarp_fpdu_seal(struct iwarp_qp *qp, void *fpdu, u32 ulpdu_length)
 {
+	const struct iwarp_stream *stream = &qp->stream;
 	u32 size = FPDU_SIZE(ulpdu_length);
 
+	refnic_count(qp->base.ibqp.device, IWARP_TX_FPDUS, 1);
+	refnic_count(qp->base.ibqp.device, IWARP_TX_BYTES, size);
 	put_unaligned_be16(ulpdu_length, fpdu);
 	/* Zeros for the padding, which is shorter than this. */
 	put_unaligned_le32(0, fpdu + sizeof(__be16) + ulpdu_length);
@@ -54,7 +57,18 @@ void iwarp_fpdu_note(struct iwarp_qp *qp, const void *ulpdu, u32 length)
 	void *fpdu = iwarp_conn_note(qp->conn, FPDU_SIZE(length));
 
 	memcpy(fpdu + sizeof(__be16), ulpdu, length);
-	iwarp_fpdu_seal(&qp->stream, fpdu, length);
+	iwarp_fpdu_seal(qp, fpdu, length);
+}
+
+/* Returns true if a rule has ended the stream at this FPDU, which then goes no further. */
+bool iwarp_fpdu_resets(struct iwarp_qp *qp, const struct ddp_control *control, enum refnic_way way)
+{
+	if (!refnic_injects(&qp->base, REFNIC_INJECT_RESET, iwarp_op(control), way, NULL))
+		return false;
+	refnic_qp_log(&qp->base, "resetting the connection: it was injected");
+	qp->stream.resetting = true;
+	iwarp_stream_lost(qp, -ECONNRESET);
+	return true;
 }
 
 /* The size of the arriving FPDU, as far as it is known. None is empty. */
@@ -75,11 +89,15 @@ static void fpdu_deliver(struct iwarp_qp *qp, u32 size)
 
 	qp->stream.rx_length = 0;
 	qp->stream.muted = false;
+	refnic_count(qp->base.ibqp.device, IWARP_RX_FPDUS, 1);
+	refnic_count(qp->base.ibqp.device, IWARP_RX_BYTES, size);
 	if (qp->stream.crc &&
-	    fpdu_crc(fpdu, size) != get_unaligned_le32(fpdu + size - sizeof(__le32)))
+	    fpdu_crc(fpdu, size) != get_unaligned_le32(fpdu + size - sizeof(__le32))) {
+		refnic_count(qp->base.ibqp.device, IWARP_CRC_ERRORS, 1);
 		iwarp_terminate(qp, MPA_E_CRC, NULL, "an FPDU has a wrong CRC");
-	else
+	} else if (!iwarp_fpdu_resets(qp, seg.control, REFNIC_IN)) {
 		iwarp_receive(qp, &seg);
+	}
 }
 
 static int fpdu_gather(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,

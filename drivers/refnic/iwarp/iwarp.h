@@ -33,6 +33,18 @@
 #define IWARP_PARTING_TIMEOUT	30	/* seconds */
 #define IWARP_RETRY_DELAY	(HZ / 50)
 
+enum iwarp_counter {
+	IWARP_TX_FPDUS = REFNIC_CORE_COUNTERS,
+	IWARP_TX_BYTES,
+	IWARP_RX_FPDUS,
+	IWARP_RX_BYTES,
+	IWARP_CRC_ERRORS,
+	IWARP_TX_TERMINATES,
+	IWARP_RX_TERMINATES,
+	IWARP_STREAMS_LOST,
+	IWARP_COUNTERS
+};
+
 /* What one MPA frame says. */
 struct mpa_terms {
 	u8 revision;
@@ -67,6 +79,7 @@ struct iwarp_conn {
 	/* What TCP has yet to take: FPDUs in a page, and then the note. */
 	struct page_frag batch;
 	u32 batch_sent;
+	u32 batch_cut;			/* if after @batch_sent, a segment ends there */
 	bool batch_continues;
 	u32 note_length;
 	u32 note_sent;
@@ -103,6 +116,7 @@ struct iwarp_stream {
 	bool mute_explained;
 	bool rtr_send;			/* an empty first SEND takes no receive */
 	bool rtr_read;			/* the first response belongs to no request */
+	bool resetting;			/* an injected reset is due */
 	bool explained;			/* the peer needs no Terminate, or has one */
 
 	u32 rx_length;			/* of the FPDU so far */
@@ -161,6 +175,11 @@ static inline bool iwarp_streaming(const struct iwarp_qp *qp)
 	return qp->base.state == IB_QPS_RTS;
 }
 
+static inline u16 iwarp_read_depth(struct ib_device *ibdev)
+{
+	return to_refnic_dev(ibdev)->limits.read_depth;
+}
+
 static inline struct net *iwarp_net(struct ib_device *ibdev)
 {
 	return dev_net(to_refnic_dev(ibdev)->netdev);
@@ -194,7 +213,8 @@ int iwarp_conn_flush(struct iwarp_conn *conn);
 /* fpdu.c */
 int iwarp_fpdu_init(void);
 void iwarp_fpdu_exit(void);
-u32 iwarp_fpdu_seal(const struct iwarp_stream *stream, void *fpdu, u32 ulpdu_length);
+bool iwarp_fpdu_resets(struct iwarp_qp *qp, const struct ddp_control *control, enum refnic_way way);
+u32 iwarp_fpdu_seal(struct iwarp_qp *qp, void *fpdu, u32 ulpdu_length);
 void iwarp_fpdu_note(struct iwarp_qp *qp, const void *ulpdu, u32 length);
 bool iwarp_fpdu_receive(struct iwarp_qp *qp);
 
@@ -218,6 +238,7 @@ bool iwarp_mpa_could_begin(u8 byte);
 /* qp.c */
 int iwarp_qp_init(struct refnic_qp *base);
 bool iwarp_qp_progress(struct refnic_qp *base);
+void iwarp_qp_check_portable(struct refnic_qp *qp, const struct refnic_send_wqe *wqe);
 void iwarp_qp_free(struct refnic_qp *base);
 struct ib_qp *iwarp_get_qp(struct ib_device *ibdev, int qpn);
 int iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -255,6 +276,17 @@ void iwarp_terminate_tagged(struct iwarp_qp *qp, const struct iwarp_segment *seg
 			    enum refnic_fault fault);
 void iwarp_terminate_receive(struct iwarp_qp *qp, const struct iwarp_segment *seg);
 void iwarp_stream_lost(struct iwarp_qp *qp, int err);
+
+static inline enum refnic_op iwarp_op(const struct ddp_control *control)
+{
+	enum rdmap_opcode opcode = rdmap_opcode(control);
+
+	if (opcode >= RDMAP_TERMINATE)
+		return REFNIC_OP_OTHER;
+	if (opcode >= RDMAP_SEND)
+		return REFNIC_OP_SEND;
+	return opcode == RDMAP_WRITE ? REFNIC_OP_WRITE : REFNIC_OP_READ;
+}
 
 static inline struct ib_sge iwarp_read_source(const struct rdmap_read_request *request)
 {

@@ -176,8 +176,8 @@ static int iwarp_lobby_offer(struct iwarp_conn *conn, const char **why)
 		.private_data = request->private_length ? (void *)request->private_data : NULL,
 		.private_data_len = request->private_length,
 		.provider_data = (void *)(++lobby_last_ticket),
-		.ird = min_t(u16, request->ird, REFNIC_MAX_READS),
-		.ord = min_t(u16, request->ord, REFNIC_MAX_READS),
+		.ird = min(request->ird, iwarp_read_depth(id->device)),
+		.ord = min(request->ord, iwarp_read_depth(id->device)),
 	};
 	int err = iwarp_lobby_name(conn->sock, &event.local_addr, false);
 

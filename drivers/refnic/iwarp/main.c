@@ -8,30 +8,16 @@
 
 struct workqueue_struct *iwarp_wq;
 
-struct iwarp_range {
-	unsigned int *value;
-	unsigned int min;
-	unsigned int max;
-};
-
-static int iwarp_range_set(const char *text, const struct kernel_param *kp)
-{
-	const struct iwarp_range *range = kp->arg;
-	const struct kernel_param value = { .arg = range->value };
-
-	return param_set_uint_minmax(text, &value, range->min, range->max);
-}
-
-static int iwarp_range_get(char *text, const struct kernel_param *kp)
-{
-	const struct iwarp_range *range = kp->arg;
-
-	return sysfs_emit(text, "%u\n", *range->value);
-}
-
-static const struct kernel_param_ops iwarp_range_ops = {
-	.set = iwarp_range_set,
-	.get = iwarp_range_get,
+static const struct rdma_stat_desc iwarp_counters[IWARP_COUNTERS] = {
+	REFNIC_CORE_COUNTER_NAMES,
+	[IWARP_TX_FPDUS] = { "tx_fpdus" },
+	[IWARP_TX_BYTES] = { "tx_bytes" },
+	[IWARP_RX_FPDUS] = { "rx_fpdus" },
+	[IWARP_RX_BYTES] = { "rx_bytes" },
+	[IWARP_CRC_ERRORS] = { "crc_errors" },
+	[IWARP_TX_TERMINATES] = { "tx_terminates" },
+	[IWARP_RX_TERMINATES] = { "rx_terminates" },
+	[IWARP_STREAMS_LOST] = { "streams_lost" },
 };
 
 /* Each connection reads the parameters when it is made. */
@@ -45,18 +31,18 @@ MODULE_PARM_DESC(peer_to_peer,
 		 "Offer that either side may send first, for kernel consumers too (default N)");
 
 unsigned int iwarp_mpa_revision = 2;
-static struct iwarp_range iwarp_revisions = { &iwarp_mpa_revision, 1, 2 };
-module_param_cb(mpa_revision, &iwarp_range_ops, &iwarp_revisions, 0644);
+static struct refnic_range iwarp_revisions = { &iwarp_mpa_revision, 1, 2 };
+module_param_cb(mpa_revision, &refnic_range_ops, &iwarp_revisions, 0644);
 MODULE_PARM_DESC(mpa_revision, "MPA revision to connect with; both are accepted (default 2)");
 
 unsigned int iwarp_mpa_timeout = 10;
-static struct iwarp_range iwarp_timeouts = { &iwarp_mpa_timeout, 1, 3600 };
-module_param_cb(mpa_timeout, &iwarp_range_ops, &iwarp_timeouts, 0644);
+static struct refnic_range iwarp_timeouts = { &iwarp_mpa_timeout, 1, 3600 };
+module_param_cb(mpa_timeout, &refnic_range_ops, &iwarp_timeouts, 0644);
 MODULE_PARM_DESC(mpa_timeout, "Seconds that a peer has to send its Request (default 10)");
 
 unsigned int iwarp_max_ulpdu = MPA_MAX_ULPDU;
-static struct iwarp_range iwarp_ulpdus = { &iwarp_max_ulpdu, IWARP_MIN_ULPDU, MPA_MAX_ULPDU };
-module_param_cb(max_ulpdu, &iwarp_range_ops, &iwarp_ulpdus, 0644);
+static struct refnic_range iwarp_ulpdus = { &iwarp_max_ulpdu, IWARP_MIN_ULPDU, MPA_MAX_ULPDU };
+module_param_cb(max_ulpdu, &refnic_range_ops, &iwarp_ulpdus, 0644);
 MODULE_PARM_DESC(max_ulpdu, "Most bytes in a DDP segment that we send (128 to the default, 64768)");
 
 /* ib_core has filled in the MTU. */
@@ -120,6 +106,10 @@ static struct refnic_transport iwarp_transport = {
 	.atomic_cap = IB_ATOMIC_NONE,
 	.max_sge_rd = 1,
 	.engine_key = &iwarp_engine_key,
+	.counters = iwarp_counters,
+	.nr_counters = IWARP_COUNTERS,
+	.wire_faults = REFNIC_STREAM_FAULTS,
+	.check_portable = iwarp_qp_check_portable,
 	.qp_init = iwarp_qp_init,
 	.qp_progress = iwarp_qp_progress,
 	.qp_free = iwarp_qp_free,

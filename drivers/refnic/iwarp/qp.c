@@ -7,6 +7,8 @@
 
 #include "iwarp.h"
 
+#include <net/tcp.h>
+
 #define IWARP_OPCODES	(BIT_ULL(IB_WR_SEND) | BIT_ULL(IB_WR_SEND_WITH_INV) |		\
 			 BIT_ULL(IB_WR_RDMA_WRITE) | BIT_ULL(IB_WR_RDMA_READ) |		\
 			 BIT_ULL(IB_WR_RDMA_READ_WITH_INV))
@@ -50,6 +52,12 @@ struct ib_qp *iwarp_get_qp(struct ib_device *ibdev, int qpn)
 	return qp ? to_iwarp_qp(qp)->standin : NULL;
 }
 
+void iwarp_qp_check_portable(struct refnic_qp *qp, const struct refnic_send_wqe *wqe)
+{
+	if (wqe->opcode == IB_WR_RDMA_READ_WITH_INV)
+		refnic_check_wqe(qp, wqe, REFNIC_CHECK_NOT_ROCE);
+}
+
 void iwarp_qp_free(struct refnic_qp *base)
 {
 	struct iwarp_qp *qp = to_iwarp_qp(base);
@@ -78,6 +86,8 @@ bool iwarp_qp_progress(struct refnic_qp *base)
 
 	/* If nothing on the wire was to blame, a request or a CQ was. */
 	iwarp_terminate(qp, RDMAP_E_LOCAL, NULL, NULL);
+	if (qp->stream.resetting)
+		tcp_abort(qp->conn->sock->sk, ECONNRESET);
 	iwarp_cm_close(qp);
 	return false;
 }

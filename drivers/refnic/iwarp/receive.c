@@ -21,7 +21,7 @@ static void iwarp_receive_write(struct iwarp_qp *qp, const struct iwarp_segment 
 	enum refnic_fault fault = REFNIC_FAULT_ACCESS;
 
 	if (!range.length || (qp->access & IB_ACCESS_REMOTE_WRITE))
-		fault = refnic_remote_write(&qp->base, &range, 0,
+		fault = refnic_remote_write(&qp->base, REFNIC_OP_WRITE, &range, 0,
 					    refnic_flat(seg->tagged + 1, range.length));
 	if (fault)
 		iwarp_terminate_tagged(qp, seg, fault);
@@ -70,7 +70,7 @@ static void iwarp_receive_response(struct iwarp_qp *qp, const struct iwarp_segme
 	if (!iwarp_response_fits(qp, seg, &sink))
 		return;
 
-	fault = refnic_remote_write(&qp->base, &sink, stream->rx_read_offset,
+	fault = refnic_remote_write(&qp->base, REFNIC_OP_READ, &sink, stream->rx_read_offset,
 				    refnic_flat(seg->tagged + 1, length));
 	if (fault) {
 		iwarp_refuse_sink(qp, seg, wqe, fault);

@@ -39,18 +39,33 @@ static u32 iwarp_next_payload(const struct iwarp_qp *qp, u32 header, u32 length)
 	return min(length - qp->stream.tx_offset, min(ulpdu, qp->stream.max_ulpdu) - header);
 }
 
+/* Returns true if the FPDU of @size bytes that has just been sealed is not to be sent. */
+static bool iwarp_inject(struct iwarp_qp *qp, u32 size)
+{
+	const struct ddp_control *control = iwarp_next_ulpdu(qp);
+	u32 bytes;
+
+	if (refnic_injects(&qp->base, REFNIC_INJECT_SPLIT, iwarp_op(control), REFNIC_OUT, &bytes))
+		qp->conn->batch_cut = qp->conn->batch.offset + min(bytes, size - 1);
+	return iwarp_fpdu_resets(qp, control, REFNIC_OUT);
+}
+
 /* Seals a segment whose header and payload are in place. Returns true if it was the last. */
 static bool iwarp_commit(struct iwarp_qp *qp, u32 header, u32 payload, u32 length)
 {
 	struct ddp_control *control = iwarp_next_ulpdu(qp);
 	struct iwarp_stream *stream = &qp->stream;
 	bool last = stream->tx_offset + payload == length;
+	u32 size;
 
 	if (last)
 		control->ddp |= DDP_LAST;
 	stream->tx_offset = last ? 0 : stream->tx_offset + payload;
-	qp->conn->batch.offset += iwarp_fpdu_seal(stream, iwarp_next_fpdu(qp->conn),
-						  header + payload);
+	size = iwarp_fpdu_seal(qp, iwarp_next_fpdu(qp->conn), header + payload);
+	if (refnic_armed(to_refnic_dev(qp->base.ibqp.device), REFNIC_STREAM_FAULTS) &&
+	    iwarp_inject(qp, size))
+		return false;
+	qp->conn->batch.offset += size;
 	return last;
 }
 
@@ -179,8 +194,8 @@ static void iwarp_frame_read(struct iwarp_qp *qp, struct refnic_send_wqe *wqe)
 
 	wqe->first_seq = qp->stream.tx_msn[DDP_QUEUE_READ];
 	*request = iwarp_read_request(&qp->stream, &sink, wqe->remote.key, wqe->remote.addr);
-	iwarp_commit(qp, sizeof(*request), 0, 0);
-	iwarp_request_framed(qp, wqe);
+	if (iwarp_commit(qp, sizeof(*request), 0, 0))
+		iwarp_request_framed(qp, wqe);
 }
 
 static void iwarp_frame_request(struct iwarp_qp *qp, struct refnic_send_wqe *wqe)
@@ -233,7 +248,7 @@ static bool iwarp_has_work(struct iwarp_qp *qp)
 	return (iwarp_next_request(qp) || iwarp_owes_response(qp)) && iwarp_streaming(qp);
 }
 
-/* Returns true if the page filled up before the work ran out. */
+/* Returns true if the batch had to end before the work ran out. */
 static bool iwarp_fill_batch(struct iwarp_qp *qp)
 {
 	for (;;) {
@@ -241,7 +256,7 @@ static bool iwarp_fill_batch(struct iwarp_qp *qp)
 
 		if (!iwarp_streaming(qp) || (!wqe && !iwarp_owes_response(qp)))
 			return false;
-		if (iwarp_room(qp->conn) < IWARP_MIN_ROOM)
+		if (iwarp_room(qp->conn) < IWARP_MIN_ROOM || unlikely(qp->conn->batch_cut))
 			return true;
 
 		if (iwarp_owes_response(qp) && (!wqe || qp->stream.tx_responding))
@@ -257,6 +272,7 @@ static bool iwarp_begin_batch(struct iwarp_qp *qp)
 	bool ready = skb_page_frag_refill(IWARP_MIN_ROOM, &conn->batch, GFP_NOIO);
 
 	conn->batch_sent = conn->batch.offset;
+	conn->batch_cut = 0;
 	if (!ready)
 		refnic_engine_kick_at(&qp->base, jiffies + IWARP_RETRY_DELAY);
 	return ready;

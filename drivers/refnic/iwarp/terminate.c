@@ -64,8 +64,10 @@ void iwarp_terminate(struct iwarp_qp *qp, enum iwarp_error error,
 			      &qp->conn->peer, error, why);
 		refnic_qp_raise(&qp->base, iwarp_error_event(error));
 	}
-	if (!qp->stream.muted)
+	if (!qp->stream.muted) {
+		refnic_count(qp->base.ibqp.device, IWARP_TX_TERMINATES, 1);
 		iwarp_fpdu_note(qp, &msg, iwarp_terminate_quote(&msg, seg));
+	}
 	refnic_qp_set_state(&qp->base, IB_QPS_ERR);
 }
 
@@ -150,6 +152,7 @@ void iwarp_terminate_receive(struct iwarp_qp *qp, const struct iwarp_segment *se
 		error = be16_to_cpu(msg->error);
 
 	qp->stream.explained = true;
+	refnic_count(qp->base.ibqp.device, IWARP_RX_TERMINATES, 1);
 	refnic_qp_log(&qp->base, "%pISpc terminated the connection (%#06x): %s", &qp->conn->peer,
 		      error, iwarp_error_text(error));
 	if (iwarp_terminate_blames(seg, oldest))
@@ -168,6 +171,8 @@ void iwarp_stream_lost(struct iwarp_qp *qp, int err)
 		return;
 
 	qp->stream.explained = true;
+	if (err)
+		refnic_count(qp->base.ibqp.device, IWARP_STREAMS_LOST, 1);
 	if (err && err != -ECONNRESET && err != -EPIPE) {
 		refnic_qp_log(&qp->base, "lost the connection to %pISpc: %pe", &qp->conn->peer,
 			      ERR_PTR(err));

@@ -42,7 +42,12 @@ bool roce_ack_send_one(struct roce_qp *qp, u8 syndrome, u32 psn)
 		.msn = qp->resp.msn,
 	};
 
-	return roce_tx_headers(qp, &pkt);
+	if (!roce_tx_headers(qp, &pkt))
+		return false;
+	if (unlikely(syndrome != ROCE_ACK))
+		refnic_count(qp->base.ibqp.device,
+			     syndrome < ROCE_KIND_NAK ? ROCE_TX_RNR_NAKS : ROCE_TX_NAKS, 1);
+	return true;
 }
 
 /* It must not overtake the reply to a READ or an atomic. */

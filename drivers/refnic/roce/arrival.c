@@ -73,11 +73,11 @@ static void roce_arrival_take_burst(struct roce_arrival *in, const struct roce_b
 }
 
 /*
- * Takes the next packet or burst. Returns why it is no good, or NULL. The UDP checksum is
+ * Takes the next packet or burst. Returns why it is no good, if it is. The UDP checksum is
  * not looked at: RoCEv2 may leave it zero, and the ICRC covers more.
  */
-const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
-			      struct roce_packet *pkt)
+enum roce_counter roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
+				    struct roce_packet *pkt)
 {
 	struct roce_skb_cb *part = &in->part;
 	u32 len = min_t(u32, part->stride, part->end - part->offset);
@@ -89,20 +89,20 @@ const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
 	in->size = len - ROCE_ICRC_SIZE;
 
 	if (unlikely(!bth))
-		return "its memory cannot be read";
+		return ROCE_DROP_NO_MEMORY;
 	if (!roce_arrival_icrc_fits(in, bth, index))
-		return "its ICRC is wrong";
+		return ROCE_DROP_ICRC;
 	if (bth->flags & ROCE_BTH_VERSION)
-		return "its header version is unknown";
+		return ROCE_DROP_VERSION;
 	if ((be16_to_cpu(bth->pkey) ^ ROCE_PKEY) & ROCE_PKEY_PARTITION) {
 		atomic_inc(&dev->bad_pkeys);
-		return "it is for another partition";
+		return ROCE_DROP_PKEY;
 	}
 	if (!roce_wire_decode(pkt, bth, in->size))
-		return "it is shorter than its headers";
+		return ROCE_DROP_LENGTH;
 	if (roce_wire_leads_burst(pkt, in->size))
 		roce_arrival_take_burst(in, bth, pkt);
-	return NULL;
+	return ROCE_NOT_DROPPED;
 }
 
 int __init roce_arrival_init(void)

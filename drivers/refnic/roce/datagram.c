@@ -25,7 +25,7 @@ static bool roce_datagram_transmit(struct roce_qp *qp, struct roce_packet *pkt,
 	if (!roce_tx_flush(qp))
 		return false;
 	if (roce_path_get(&path, ibdev, &wqe->ud.address)) {
-		roce_drop(ibdev, "its source GID has gone");
+		roce_drop(ibdev, ROCE_DROP_NO_ROUTE, 1);
 		return true;
 	}
 	roce_tx_aim(qp, &path, pkt->qpn);
@@ -91,30 +91,30 @@ static enum refnic_fault roce_datagram_place(struct roce_qp *qp, const struct ro
 	       refnic_rq_write(&qp->base, 0, refnic_flat(&header, sizeof(header)));
 }
 
-static const char *roce_datagram_admit(struct roce_qp *qp, const struct roce_packet *pkt)
+static enum roce_counter roce_datagram_admit(struct roce_qp *qp, const struct roce_packet *pkt)
 {
 	struct ib_qp *ibqp = &qp->base.ibqp;
 
 	if (!(pkt->traits & ROCE_DETH))
-		return "it is not a datagram";
+		return ROCE_DROP_OPCODE;
 	if (pkt->qkey != roce_own_qkey(qp)) {
 		atomic_inc(&to_roce_dev(ibqp->device)->bad_qkeys);
-		return "its Q_Key is wrong";
+		return ROCE_DROP_QKEY;
 	}
 	/* ib_mad never replaces a receive that failed, so a stranger could use them all up. */
 	if (ibqp->qp_type == IB_QPT_GSI && pkt->payload_len != IB_MGMT_MAD_SIZE)
-		return "it is not a management datagram";
+		return ROCE_DROP_LENGTH;
 	if (pkt->payload_len > ib_mtu_enum_to_int(roce_active_mtu(ibqp->device)))
-		return "it is longer than the MTU";
+		return ROCE_DROP_LENGTH;
 	if (!refnic_rq_claim(&qp->base))
-		return "no receive is posted";
-	return NULL;
+		return ROCE_DROP_NO_RECEIVE;
+	return ROCE_NOT_DROPPED;
 }
 
 void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 			   const struct roce_arrival *in)
 {
-	const char *why = roce_datagram_admit(qp, pkt);
+	enum roce_counter why = roce_datagram_admit(qp, pkt);
 	struct ib_wc wc = {
 		.opcode = IB_WC_RECV,
 		.byte_len = sizeof(union rdma_network_hdr) + pkt->payload_len,
@@ -127,7 +127,7 @@ void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 	enum refnic_fault fault;
 
 	if (why) {
-		roce_drop(qp->base.ibqp.device, why);
+		roce_drop(qp->base.ibqp.device, why, 1);
 		return;
 	}
 

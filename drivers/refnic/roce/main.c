@@ -12,6 +12,40 @@
 
 struct workqueue_struct *roce_doorbell_wq;
 
+const struct rdma_stat_desc roce_counters[ROCE_COUNTERS] = {
+	REFNIC_CORE_COUNTER_NAMES,
+	[ROCE_TX_PACKETS] = { "tx_packets" },
+	[ROCE_TX_BYTES] = { "tx_bytes" },
+	[ROCE_RX_PACKETS] = { "rx_packets" },
+	[ROCE_RX_BYTES] = { "rx_bytes" },
+	[ROCE_RETRANSMITTED] = { "retransmitted_packets" },
+	[ROCE_TIMEOUTS] = { "timeouts" },
+	[ROCE_DUPLICATES] = { "duplicate_requests" },
+	[ROCE_TX_NAKS] = { "tx_naks" },
+	[ROCE_RX_NAKS] = { "rx_naks" },
+	[ROCE_TX_RNR_NAKS] = { "tx_rnr_naks" },
+	[ROCE_RX_RNR_NAKS] = { "rx_rnr_naks" },
+	[ROCE_DROP_ICRC] = { "drop_icrc" },
+	[ROCE_DROP_LENGTH] = { "drop_length" },
+	[ROCE_DROP_IP_OPTIONS] = { "drop_ip_options" },
+	[ROCE_DROP_IPSEC] = { "drop_ipsec" },
+	[ROCE_DROP_VERSION] = { "drop_version" },
+	[ROCE_DROP_PKEY] = { "drop_pkey" },
+	[ROCE_DROP_QKEY] = { "drop_qkey" },
+	[ROCE_DROP_NO_QP] = { "drop_no_qp" },
+	[ROCE_DROP_QP_STATE] = { "drop_qp_state" },
+	[ROCE_DROP_SOURCE] = { "drop_source" },
+	[ROCE_DROP_OPCODE] = { "drop_opcode" },
+	[ROCE_DROP_OUT_OF_SEQUENCE] = { "drop_out_of_sequence" },
+	[ROCE_DROP_STALE] = { "drop_stale" },
+	[ROCE_DROP_NO_RECEIVE] = { "drop_no_receive" },
+	[ROCE_DROP_QUEUE_FULL] = { "drop_queue_full" },
+	[ROCE_DROP_NO_MEMORY] = { "drop_no_memory" },
+	[ROCE_DROP_NO_ROUTE] = { "drop_no_route" },
+	[ROCE_DROP_CONGESTION] = { "drop_congestion" },
+	[ROCE_DROP_INJECTED] = { "drop_injected" },
+};
+
 enum ib_mtu roce_active_mtu(struct ib_device *ibdev)
 {
 	return iboe_get_mtu(READ_ONCE(to_refnic_dev(ibdev)->netdev->mtu)) ?: IB_MTU_256;
@@ -91,6 +125,10 @@ static struct refnic_transport roce_transport = {
 	.max_ah = SZ_64K,
 	.max_pkeys = 1,
 	.engine_key = &roce_engine_key,
+	.counters = roce_counters,
+	.nr_counters = ROCE_COUNTERS,
+	.wire_faults = REFNIC_PACKET_FAULTS,
+	.check_portable = roce_qp_check_portable,
 	.qp_init = roce_qp_init,
 	.qp_progress = roce_qp_progress,
 	.qp_free = roce_qp_free,

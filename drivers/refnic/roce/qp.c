@@ -45,6 +45,7 @@ static void roce_qp_purge(struct roce_qp *qp)
 	roce_qp_take_batch(qp);
 	__skb_queue_purge(&qp->rx_batch);
 	roce_tx_discard(qp);
+	roce_faults_purge(qp);
 }
 
 void roce_qp_free(struct refnic_qp *base)
@@ -58,45 +59,85 @@ void roce_qp_free(struct refnic_qp *base)
 	dst_cache_destroy(&qp->route);
 }
 
-/* Returns why the packet is dropped, or NULL. */
-static const char *roce_qp_dispatch(struct roce_qp *qp, struct roce_packet *pkt,
-				    const struct roce_arrival *in)
+void roce_qp_check_portable(struct refnic_qp *qp, const struct refnic_send_wqe *wqe)
+{
+	if (qp->ibqp.qp_type != IB_QPT_RC || wqe->op == REFNIC_OP_ATOMIC ||
+	    wqe->opcode == IB_WR_SEND_WITH_IMM || wqe->opcode == IB_WR_RDMA_WRITE_WITH_IMM)
+		refnic_check_wqe(qp, wqe, REFNIC_CHECK_NOT_IWARP);
+	if (wqe->op != REFNIC_OP_READ || !wqe->num_sge)
+		return;
+	if (wqe->num_sge > 1)
+		refnic_check_wqe(qp, wqe, REFNIC_CHECK_READ_SGES);
+	if (refnic_remote_check(qp, wqe->sge, IB_ACCESS_REMOTE_WRITE) == REFNIC_FAULT_ACCESS)
+		refnic_check_wqe(qp, wqe, REFNIC_CHECK_READ_SINK);
+}
+
+/* Returns why the packet is dropped, if it is. */
+static enum roce_counter roce_qp_dispatch(struct roce_qp *qp, struct roce_packet *pkt,
+					  const struct roce_arrival *in)
 {
 	if (!roce_qp_receiving(qp))
-		return "the QP is not ready to receive";
+		return ROCE_DROP_QP_STATE;
 
 	if (!roce_qp_connected(qp))
 		roce_datagram_receive(qp, pkt, in);
 	else if ((pkt->opcode & ROCE_OPCODE_SERVICE) != IB_OPCODE_RC)
-		return "its opcode is not for a reliable connection";
+		return ROCE_DROP_OPCODE;
 	else if (pkt->traits & ROCE_RESPONSE)
 		roce_requester_receive(qp, pkt);
 	else
 		roce_responder_receive(qp, pkt);
-	return NULL;
+	return ROCE_NOT_DROPPED;
 }
 
-/* Returns how much of the budget it has used. */
+/* Takes over @skb, and returns how many packets it had. */
 static unsigned int roce_qp_receive_train(struct roce_qp *qp, struct sk_buff *skb)
 {
 	struct ib_device *ibdev = qp->base.ibqp.device;
 	struct roce_arrival in;
+	unsigned int packets;
 
 	roce_arrival_open(&in, skb);
+	packets = DIV_ROUND_UP(in.part.end - in.part.offset, in.part.stride);
 	if (roce_qp_connected(qp) && !roce_path_brought(&qp->path, &in.outer)) {
-		roce_drop(ibdev, "it is not from the QP's peer");
-		return 1;
+		roce_drop(ibdev, ROCE_DROP_SOURCE, packets);
+		in.part.offset = in.part.end;
 	}
 	while (in.part.offset < in.part.end) {
+		u16 first = in.part.index;
 		struct roce_packet pkt;
-		const char *why = roce_arrival_next(&in, to_roce_dev(ibdev), &pkt) ?:
-				  roce_qp_dispatch(qp, &pkt, &in);
+		enum roce_counter why = roce_arrival_next(&in, to_roce_dev(ibdev), &pkt) ?:
+					roce_qp_dispatch(qp, &pkt, &in);
 
 		if (unlikely(why))
-			roce_drop(ibdev, why);
+			roce_drop(ibdev, why, (u16)(in.part.index - first));
 	}
 	roce_reader_close(&in.reader);
-	return in.part.index - roce_skb_cb(skb)->index;
+	consume_skb(skb);
+	return packets;
+}
+
+static unsigned int roce_qp_receive_faulty(struct roce_qp *qp, struct sk_buff *skb)
+{
+	struct sk_buff_head survivors;
+
+	__skb_queue_head_init(&survivors);
+	roce_faults_apply(qp, REFNIC_IN, skb, roce_skb_cb(skb)->offset, roce_skb_cb(skb)->end,
+			  &survivors);
+	while ((skb = __skb_dequeue(&survivors)))
+		roce_qp_receive_train(qp, skb);
+	return 1;
+}
+
+static void roce_qp_release_held(struct roce_qp *qp)
+{
+	struct sk_buff *in = roce_faults_overdue(qp, REFNIC_IN);
+	struct sk_buff *out = roce_faults_overdue(qp, REFNIC_OUT);
+
+	if (in)
+		roce_qp_receive_train(qp, in);
+	if (out)
+		roce_tx_transmit(out);
 }
 
 static bool roce_qp_receive(struct roce_qp *qp)
@@ -111,8 +152,8 @@ static bool roce_qp_receive(struct roce_qp *qp)
 		skb = __skb_dequeue(&qp->rx_batch);
 		if (!skb)
 			return false;
-		packets += roce_qp_receive_train(qp, skb);
-		consume_skb(skb);
+		packets += roce_faults_armed(qp) ? roce_qp_receive_faulty(qp, skb) :
+						   roce_qp_receive_train(qp, skb);
 	}
 	return true;
 }
@@ -136,6 +177,8 @@ bool roce_qp_progress(struct refnic_qp *base)
 	struct roce_qp *qp = to_roce_qp(base);
 	bool more = roce_qp_receive(qp);
 
+	if (unlikely(qp->held[REFNIC_IN].skb || qp->held[REFNIC_OUT].skb))
+		roce_qp_release_held(qp);
 	more |= roce_qp_send(qp);
 	roce_tx_flush(qp);
 	return more;
@@ -145,6 +188,8 @@ bool roce_qp_progress(struct refnic_qp *base)
 static const char *roce_qp_check_values(struct roce_qp *qp, const struct ib_qp_attr *attr,
 					int mask)
 {
+	unsigned int reads = to_refnic_dev(qp->base.ibqp.device)->limits.read_depth;
+
 	if ((mask & IB_QP_PORT) && attr->port_num != REFNIC_PORT)
 		return "the only port is 1";
 	if ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index)
@@ -154,9 +199,9 @@ static const char *roce_qp_check_values(struct roce_qp *qp, const struct ib_qp_a
 		return "the path MTU does not fit the netdev's MTU";
 	if ((mask & IB_QP_DEST_QPN) && attr->dest_qp_num > ROCE_24_BITS)
 		return "a QP number has 24 bits";
-	if (((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > REFNIC_MAX_READS) ||
-	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > REFNIC_MAX_READS))
-		return "a read depth is at most " __stringify(REFNIC_MAX_READS);
+	if (((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > reads) ||
+	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > reads))
+		return "a read depth is above the device's max_qp_rd_atom";
 	if (((mask & IB_QP_TIMEOUT) && attr->timeout > 31) ||
 	    ((mask & IB_QP_MIN_RNR_TIMER) && attr->min_rnr_timer > 31))
 		return "a timer's code is at most 31";

@@ -192,6 +192,9 @@ static u32 roce_send_next(struct roce_qp *qp)
 	if (!psns)
 		return 0;
 
+	if (unlikely(req->next != req->high))
+		refnic_count(qp->base.ibqp.device, ROCE_RETRANSMITTED,
+			     refnic_wqe_reads(wqe) ? 1 : min(psns, req->high - req->next));
 	if (req->acked == req->high)
 		roce_restart_ack_timer(qp);
 	req->next += psns;
@@ -214,6 +217,7 @@ static void roce_deadline_passed(struct roce_qp *qp)
 		qp->req.rnr_wait = false;
 		roce_restart_ack_timer(qp);
 	} else {
+		refnic_count(qp->base.ibqp.device, ROCE_TIMEOUTS, 1);
 		roce_retry(qp);
 	}
 }
@@ -325,8 +329,12 @@ static void roce_receive_ack(struct roce_qp *qp, const struct roce_packet *pkt, 
 	u8 syndrome = pkt->syndrome & (ROCE_SYNDROME_KIND | ROCE_SYNDROME_VALUE);
 	u8 kind = syndrome & ROCE_SYNDROME_KIND;
 
+	if (kind == ROCE_KIND_RNR || kind == ROCE_KIND_NAK)
+		refnic_count(qp->base.ibqp.device,
+			     kind == ROCE_KIND_RNR ? ROCE_RX_RNR_NAKS : ROCE_RX_NAKS, 1);
+
 	if (kind == ROCE_KIND_RESERVED || syndrome > ROCE_NAK_OPERATION)
-		roce_drop(qp->base.ibqp.device, "its syndrome is reserved");
+		roce_drop(qp->base.ibqp.device, ROCE_DROP_OPCODE, 1);
 	else if (!roce_acknowledge(qp, psn + (kind == ROCE_KIND_ACK)))
 		roce_response_lost(qp);
 	else if (kind == ROCE_KIND_RNR)
@@ -368,6 +376,7 @@ static void roce_receive_result(struct roce_qp *qp, const struct roce_packet *pk
 	u32 index;
 
 	if (!roce_acknowledge(qp, psn)) {
+		roce_drop(qp->base.ibqp.device, ROCE_DROP_OUT_OF_SEQUENCE, 1 + pkt->followers);
 		roce_response_lost(qp);
 		return;
 	}
@@ -398,7 +407,7 @@ void roce_requester_receive(struct roce_qp *qp, struct roce_packet *pkt)
 	u32 psn = roce_burst_trim(pkt, req->acked);
 
 	if (!refnic_sq_running(&qp->base) || psn - req->acked >= req->high - req->acked)
-		roce_drop(qp->base.ibqp.device, "no request waits for this response");
+		roce_drop(qp->base.ibqp.device, ROCE_DROP_STALE, 1 + pkt->followers);
 	else if (pkt->opcode == IB_OPCODE_RC_ACKNOWLEDGE)
 		roce_receive_ack(qp, pkt, psn);
 	else

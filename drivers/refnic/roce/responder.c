@@ -55,6 +55,7 @@ static bool roce_claim_receive(struct roce_qp *qp)
 {
 	if (refnic_rq_claim(&qp->base))
 		return true;
+	refnic_check(qp->base.ibqp.pd, REFNIC_CHECK_NO_RECEIVE, refnic_qp_site(&qp->base));
 	roce_queue_nak(&qp->resp, ROCE_KIND_RNR | qp->attr.min_rnr_timer);
 	return false;
 }
@@ -122,7 +123,8 @@ static bool roce_execute_write(struct roce_qp *qp, const struct roce_packet *pkt
 	if ((pkt->traits & ROCE_IMMEDIATE) && !roce_claim_receive(qp))
 		return false;
 
-	fault = refnic_remote_write(&qp->base, &resp->target, resp->offset, roce_payload(pkt));
+	fault = refnic_remote_write(&qp->base, REFNIC_OP_WRITE, &resp->target, resp->offset,
+				    roce_payload(pkt));
 	if (fault)
 		return roce_refuse_access(qp, fault);
 	if (pkt->traits & ROCE_IMMEDIATE)
@@ -291,7 +293,18 @@ static void roce_repeat_reply(struct roce_qp *qp, const struct roce_packet *pkt,
 			resp->sending = resp->added - age;
 		return;
 	}
-	roce_drop(qp->base.ibqp.device, "it repeats no READ or atomic that is remembered");
+	roce_drop(qp->base.ibqp.device, ROCE_DROP_STALE, 1);
+}
+
+static void roce_receive_duplicate(struct roce_qp *qp, const struct roce_packet *pkt, u32 psn)
+{
+	struct roce_ack *ack = &qp->resp.ack;
+
+	refnic_count(qp->base.ibqp.device, ROCE_DUPLICATES, 1 + pkt->followers);
+	if (pkt->traits & (ROCE_READ | ROCE_ATOMIC))
+		roce_repeat_reply(qp, pkt, psn);
+	else if (!ack->due || ack->may_wait)
+		roce_ack_queue(ack, ROCE_ACK);
 }
 
 void roce_responder_receive(struct roce_qp *qp, struct roce_packet *pkt)
@@ -299,8 +312,10 @@ void roce_responder_receive(struct roce_qp *qp, struct roce_packet *pkt)
 	struct roce_responder *resp = &qp->resp;
 	u32 psn = roce_burst_trim(pkt, resp->expected);
 
-	if (resp->failed)
+	if (unlikely(resp->failed)) {
+		roce_drop(qp->base.ibqp.device, ROCE_DROP_QP_STATE, 1 + pkt->followers);
 		return;
+	}
 	if (unlikely(qp->base.state == IB_QPS_RTR) && !resp->established) {
 		resp->established = true;
 		refnic_qp_raise(&qp->base, IB_EVENT_COMM_EST);
@@ -309,12 +324,11 @@ void roce_responder_receive(struct roce_qp *qp, struct roce_packet *pkt)
 	if (likely(psn == resp->expected)) {
 		roce_receive_expected(qp, pkt);
 	} else if (roce_psn_before(resp->expected, psn)) {
+		roce_drop(qp->base.ibqp.device, ROCE_DROP_OUT_OF_SEQUENCE, 1 + pkt->followers);
 		if (!resp->nak_sent)
 			roce_queue_nak(resp, ROCE_NAK_SEQUENCE);
-	} else if (pkt->traits & (ROCE_READ | ROCE_ATOMIC)) {
-		roce_repeat_reply(qp, pkt, psn);
-	} else if (!resp->ack.due || resp->ack.may_wait) {
-		roce_ack_queue(&resp->ack, ROCE_ACK);
+	} else {
+		roce_receive_duplicate(qp, pkt, psn);
 	}
 }
 

@@ -8,6 +8,7 @@
 #include <net/dst_cache.h>
 
 #include "../core/refnic.h"
+#include "counters.h"
 #include "reader.h"
 #include "wire.h"
 
@@ -16,6 +17,7 @@
 #define ROCE_RX_BUDGET		128
 /* Packets that may wait behind the batch that an engine has taken. More are dropped. */
 #define ROCE_RX_QUEUE_LIMIT	1024
+#define ROCE_REORDER_TICKS	2
 
 struct roce_dev {
 	struct refnic_dev base;
@@ -141,6 +143,12 @@ struct roce_train {
 	struct bio_vec runs[4];
 };
 
+/* A packet that waits for the next one to overtake it. */
+struct roce_held {
+	struct sk_buff *skb;
+	unsigned long until;
+};
+
 /* The engine owns all of it, except @rx_queue and @rx_waiting, under the queue's lock. */
 struct roce_qp {
 	struct refnic_qp base;
@@ -153,6 +161,7 @@ struct roce_qp {
 	struct roce_path path;
 	struct dst_cache route;
 	struct roce_train train;
+	struct roce_held held[2];	/* by enum refnic_way */
 
 	struct roce_requester req;
 	struct roce_responder resp;
@@ -245,8 +254,10 @@ static inline u32 roce_burst_trim(struct roce_packet *pkt, u32 wanted)
 	return wanted;
 }
 
-/* Every drop is silent on the wire. Dynamic debug tells why it happened. */
-#define roce_drop(ibdev, why) ibdev_dbg_ratelimited(ibdev, "packet dropped: %s\n", why)
+static __always_inline bool roce_faults_armed(const struct roce_qp *qp)
+{
+	return refnic_armed(to_refnic_dev(qp->base.ibqp.device), REFNIC_PACKET_FAULTS);
+}
 
 /* ack.c */
 void roce_ack_queue(struct roce_ack *ack, u8 syndrome);
@@ -260,13 +271,19 @@ void roce_ack_settle(struct roce_qp *qp);
 int roce_arrival_init(void);
 void roce_arrival_exit(void);
 void roce_arrival_open(struct roce_arrival *in, struct sk_buff *skb);
-const char *roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
-			      struct roce_packet *pkt);
+enum roce_counter roce_arrival_next(struct roce_arrival *in, struct roce_dev *dev,
+				    struct roce_packet *pkt);
 
 /* datagram.c */
 bool roce_datagram_send(struct roce_qp *qp);
 void roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 			   const struct roce_arrival *in);
+
+/* faults.c */
+void roce_faults_apply(struct roce_qp *qp, enum refnic_way way, struct sk_buff *skb, u32 offset,
+		       u32 end, struct sk_buff_head *out);
+struct sk_buff *roce_faults_overdue(struct roce_qp *qp, enum refnic_way way);
+void roce_faults_purge(struct roce_qp *qp);
 
 /* gid.c */
 int roce_add_gid(const struct ib_gid_attr *attr, void **context);
@@ -298,6 +315,7 @@ int roce_destroy_ah(struct ib_ah *ibah, u32 flags);
 /* qp.c */
 int roce_qp_init(struct refnic_qp *base);
 bool roce_qp_progress(struct refnic_qp *base);
+void roce_qp_check_portable(struct refnic_qp *qp, const struct refnic_send_wqe *wqe);
 void roce_qp_free(struct refnic_qp *base);
 int roce_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		   struct ib_udata *udata);
@@ -326,6 +344,7 @@ bool roce_tx_request(struct roce_qp *qp, struct roce_packet *pkt, struct refnic_
 		     u32 offset);
 bool roce_tx_flush(struct roce_qp *qp);
 void roce_tx_discard(struct roce_qp *qp);
+int roce_tx_transmit(struct sk_buff *skb);
 void roce_tx_exit(void);
 
 #endif /* REFNIC_ROCE_H */

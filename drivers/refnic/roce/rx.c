@@ -15,27 +15,26 @@
 
 #include "roce.h"
 
-/* Returns why the whole train is no good, or NULL. Its packets are checked by their QP. */
-static const char *roce_rx_check(struct sk_buff *skb, u32 stride)
+/* Returns why the whole train is no good, if it is. Its packets are checked by their QP. */
+static enum roce_counter roce_rx_check(struct sk_buff *skb, u32 stride)
 {
 	u32 udp_len = skb->len - skb_transport_offset(skb);
 
 	/* UDP would have checked this, and we come before it. */
 	if (roce_skb_ipv4(skb) ? !xfrm4_policy_check(NULL, XFRM_POLICY_IN, skb) :
 				 !xfrm6_policy_check(NULL, XFRM_POLICY_IN, skb))
-		return "the IPsec policy forbids it";
+		return ROCE_DROP_IPSEC;
 	if (roce_skb_ipv4(skb) && ip_hdrlen(skb) != sizeof(struct iphdr))
-		return "it has IP options";
-	if (skb_is_gso(skb) && !(skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4))
-		return "it is to be fragmented";
-	if (udp_len != ntohs(udp_hdr(skb)->len) || stride < ROCE_MIN_PACKET ||
+		return ROCE_DROP_IP_OPTIONS;
+	if ((skb_is_gso(skb) && !(skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4)) ||
+	    udp_len != ntohs(udp_hdr(skb)->len) || stride < ROCE_MIN_PACKET ||
 	    stride > ROCE_MAX_PACKET || stride % 4)
-		return "its length is wrong";
-	return NULL;
+		return ROCE_DROP_LENGTH;
+	return ROCE_NOT_DROPPED;
 }
 
 /* The engine runs after this softirq, and so takes all of its packets as one batch. */
-static const char *roce_rx_queue(struct refnic_qp *base, struct sk_buff *skb, u32 packets)
+static enum roce_counter roce_rx_queue(struct refnic_qp *base, struct sk_buff *skb, u32 packets)
 {
 	struct roce_qp *qp = to_roce_qp(base);
 	bool room;
@@ -48,10 +47,10 @@ static const char *roce_rx_queue(struct refnic_qp *base, struct sk_buff *skb, u3
 	}
 	spin_unlock_bh(&qp->rx_queue.lock);
 	if (unlikely(!room))
-		return "the QP's queue is full";
+		return ROCE_DROP_QUEUE_FULL;
 
 	refnic_engine_kick(base);
-	return NULL;
+	return ROCE_NOT_DROPPED;
 }
 
 /* Gives @part of @skb, which may be NULL, to its QP. */
@@ -59,26 +58,28 @@ static void roce_rx_deliver(struct roce_dev *dev, struct sk_buff *skb,
 			    const struct roce_skb_cb *part, u32 qpn, u32 packets)
 {
 	struct refnic_qp *qp = refnic_qp_find(&dev->base, qpn);
-	const char *why = qp ? "out of memory" : "no QP has that number";
+	enum roce_counter why = qp ? ROCE_DROP_NO_MEMORY : ROCE_DROP_NO_QP;
 
+	refnic_count(&dev->base.ibdev, ROCE_RX_PACKETS, packets);
+	refnic_count(&dev->base.ibdev, ROCE_RX_BYTES, part->end - part->offset);
 	if (likely(qp && skb)) {
 		*roce_skb_cb(skb) = *part;
 		why = roce_rx_queue(qp, skb, packets);
 	}
 	if (unlikely(why)) {
-		roce_drop(&dev->base.ibdev, why);
+		roce_drop(&dev->base.ibdev, why, packets);
 		kfree_skb(skb);
 	}
 }
 
-/* Extends @part over the packets that are for one QP, and returns how many they are. */
-static u32 roce_rx_measure(struct sk_buff *skb, struct roce_skb_cb *part, u32 *qpn)
+/* Extends @part over the packets that are for one QP, up to @most. Returns their number. */
+static u32 roce_rx_measure(struct sk_buff *skb, struct roce_skb_cb *part, u32 most, u32 *qpn)
 {
 	struct roce_reader reader;
 	u32 packets = 0;
 
 	roce_reader_open(&reader, skb);
-	for (part->end = part->offset; part->end < skb->len; packets++) {
+	for (part->end = part->offset; part->end < skb->len && packets < most; packets++) {
 		u32 len = min(part->stride, skb->len - part->end);
 		const struct roce_bth *bth = NULL;
 		struct roce_bth spare;
@@ -97,9 +98,10 @@ static u32 roce_rx_measure(struct sk_buff *skb, struct roce_skb_cb *part, u32 *q
 /* GRO knows only UDP flows, so the packets of several QPs can share a train. */
 static void roce_rx_sort(struct roce_dev *dev, struct sk_buff *skb, struct roce_skb_cb *part)
 {
+	u32 most = refnic_armed(&dev->base, REFNIC_PACKET_FAULTS) ? 1 : U32_MAX;
 	u32 packets, qpn;
 
-	while ((packets = roce_rx_measure(skb, part, &qpn))) {
+	while ((packets = roce_rx_measure(skb, part, most, &qpn))) {
 		if (likely(part->end == skb->len)) {
 			roce_rx_deliver(dev, skb, part, qpn, packets);
 			return;
@@ -108,7 +110,7 @@ static void roce_rx_sort(struct roce_dev *dev, struct sk_buff *skb, struct roce_
 		part->offset = part->end;
 		part->index += packets;
 	}
-	roce_drop(&dev->base.ibdev, "its length is wrong");
+	roce_drop(&dev->base.ibdev, ROCE_DROP_LENGTH, 1);
 	kfree_skb(skb);
 }
 
@@ -210,7 +212,7 @@ static unsigned int roce_rx_take(void *priv, struct sk_buff *skb, const struct n
 {
 	struct roce_gid *gid = roce_rx_claim(skb, state->in);
 	struct roce_skb_cb part = {};
-	const char *why;
+	enum roce_counter why;
 
 	if (!gid)
 		return NF_ACCEPT;
@@ -220,7 +222,7 @@ static unsigned int roce_rx_take(void *priv, struct sk_buff *skb, const struct n
 	part.stride = skb_shinfo(skb)->gso_size ?: skb->len - part.offset;
 	why = roce_rx_check(skb, part.stride);
 	if (unlikely(why)) {
-		roce_drop(&gid->dev->base.ibdev, why);
+		roce_drop(&gid->dev->base.ibdev, why, skb_shinfo(skb)->gso_segs ?: 1);
 		kfree_skb(skb);
 		return NF_STOLEN;
 	}

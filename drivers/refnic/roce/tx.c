@@ -153,24 +153,48 @@ static struct sk_buff *roce_tx_make_skb(struct roce_train *train)
 	return skb;
 }
 
-static int roce_tx_output(struct roce_qp *qp)
+/* Takes over @skb, which has its route. */
+int roce_tx_transmit(struct sk_buff *skb)
+{
+	struct net *net;
+
+	guard(rcu)();
+	net = dev_net(skb_dst(skb)->dev);
+	return roce_skb_ipv4(skb) ? ip_local_out(net, NULL, skb) : ip6_local_out(net, NULL, skb);
+}
+
+/* A rule has counted the packet, so it is never offered again. */
+static int roce_tx_transmit_faulty(struct roce_qp *qp, struct sk_buff *skb)
+{
+	struct sk_buff_head survivors;
+
+	__skb_queue_head_init(&survivors);
+	roce_faults_apply(qp, REFNIC_OUT, skb, skb_headlen(skb), skb->len, &survivors);
+	while ((skb = __skb_dequeue(&survivors)))
+		roce_tx_transmit(skb);
+	return 0;
+}
+
+/* Returns why the train has not gone, if it has not. */
+static enum roce_counter roce_tx_output(struct roce_qp *qp)
 {
 	struct roce_train *train = &qp->train;
 	struct sk_buff *skb;
-	struct net *net;
+	int err;
 
-	if (unlikely(!train->route)) {
-		roce_drop(qp->base.ibqp.device, "there is no route to the peer");
-		return -EHOSTUNREACH;
-	}
+	if (unlikely(!train->route))
+		return ROCE_DROP_NO_ROUTE;
 	skb = roce_tx_make_skb(train);
 	if (unlikely(!skb))
-		return -ENOBUFS;
+		return ROCE_DROP_NO_MEMORY;
 
-	guard(rcu)();
-	net = dev_net(train->route->dev);
 	skb_dst_set(skb, dst_clone(train->route));
-	return train->outer.ipv4 ? ip_local_out(net, NULL, skb) : ip6_local_out(net, NULL, skb);
+	err = roce_faults_armed(qp) ? roce_tx_transmit_faulty(qp, skb) : roce_tx_transmit(skb);
+	if (unlikely(err == NET_XMIT_DROP || err == -ENOBUFS))
+		return ROCE_DROP_CONGESTION;
+	refnic_count(qp->base.ibqp.device, ROCE_TX_PACKETS, train->packets);
+	refnic_count(qp->base.ibqp.device, ROCE_TX_BYTES, train->length);
+	return ROCE_NOT_DROPPED;
 }
 
 /*
@@ -181,15 +205,17 @@ static int roce_tx_output(struct roce_qp *qp)
 bool roce_tx_flush(struct roce_qp *qp)
 {
 	struct roce_train *train = &qp->train;
-	int err;
+	enum roce_counter why;
 
 	refnic_assert_engine(&qp->base);
 
 	if (train->packets) {
-		err = roce_tx_output(qp);
-		if (likely(err != NET_XMIT_DROP && err != -ENOBUFS)) {
+		why = roce_tx_output(qp);
+		if (likely(!why)) {
 			train->stalls = 0;
-		} else if (train->stalls < ROCE_MAX_STALLS) {
+		} else if (why == ROCE_DROP_NO_ROUTE || train->stalls == ROCE_MAX_STALLS) {
+			roce_drop(qp->base.ibqp.device, why, train->packets);
+		} else {
 			train->stalls += train->stalled_at != jiffies;
 			train->stalled_at = jiffies;
 			train->room = 0;
@@ -213,7 +239,7 @@ static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 	train->stride = size;
 	train->room = size;
 	route = train->route;
-	if (route && !dst_xfrm(route) &&
+	if (route && !dst_xfrm(route) && !roce_faults_armed(qp) &&
 	    (route->dev->features & (NETIF_F_GSO | NETIF_F_GSO_UDP_L4)))
 		train->room = min_t(size_t, ROCE_TRAIN_PACKETS * size, ROCE_TRAIN_BYTES);
 }

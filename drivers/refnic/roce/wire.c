@@ -45,6 +45,11 @@ static const u16 roce_traits[U8_MAX + 1] = {
 						    ROCE_IMMEDIATE,
 };
 
+u16 roce_wire_traits(u8 opcode)
+{
+	return roce_traits[opcode];
+}
+
 static unsigned int roce_header_size(u16 traits)
 {
 	unsigned int size = sizeof(struct roce_bth);

@@ -186,6 +186,7 @@ static inline bool roce_wire_leads_burst(const struct roce_packet *pkt, unsigned
 	       pkt->payload_len == size - sizeof(struct roce_bth);
 }
 
+u16 roce_wire_traits(u8 opcode);
 unsigned int roce_wire_size(const struct roce_packet *pkt);
 void *roce_wire_encode(const struct roce_packet *pkt, struct roce_bth *bth);
 bool roce_wire_decode(struct roce_packet *pkt, const struct roce_bth *bth, unsigned int size);

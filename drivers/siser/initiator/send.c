@@ -7,6 +7,9 @@
 
 #include "siser.h"
 
+#define CREATE_TRACE_POINTS
+#include <trace/events/siser.h>
+
 #define SISER_HEADER_SLOT	128
 #define SISER_SIGNAL_EVERY	32
 /* Room that commands leave for NOPs, task management and logout. */
@@ -206,6 +209,7 @@ void siser_send_command(struct siser_task *st)
 		st->holds |= SISER_HOLD_SEND;
 	}
 	siser_tx_signal(link, last);
+	trace_siser_command(link->qp->qp_num, (__force u32)st->bhs.itt, st->io, first->wr.wr_id);
 
 	if (!err)
 		err = st->io ? rdma_handover_post(st->io, &first->wr) :

@@ -9,6 +9,7 @@
  */
 
 #include <scsi/scsi_device.h>
+#include <trace/events/siser.h>
 
 #include "siser.h"
 
@@ -266,6 +267,7 @@ int siser_task_respond(struct siser_task *st, const struct ib_wc *wc,
 	struct iscsi_task *task = st->task;
 	int err;
 
+	trace_siser_response(wc->qp->qp_num, (__force u32)rsp.itt, rsp.cmd_status, wc->wr_id);
 	if (wc->wc_flags & IB_WC_WITH_INVALIDATE) {
 		if (!st->io || !siser_revoke(st, wc))
 			return ISCSI_ERR_PROTO;

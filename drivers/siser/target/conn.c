@@ -6,17 +6,20 @@
  * of that and does the rest, always in this order:
  *
  *  1. Stop the runner. The caller now has its state to itself.
- *  2. Destroy the QP. The device no longer touches memory.
+ *  2. Drain and destroy the QP. The device no longer touches memory.
  *  3. Release the commands that we hold, then each that LIO gives back.
  *  4. Free the rest, and the CM id last: device removal waits for that.
  */
 
 #include "sisert.h"
 
+#include <linux/delay.h>
+
 #define SISERT_MAX_IOS		64
 #define SISERT_POLL_ROUNDS	4
 #define SISERT_RETRY_FOREVER	7
 #define SISERT_DISCOVERY_IDLE	45	/* seconds */
+#define SISERT_DRAIN_TIMEOUT	5	/* seconds */
 #define SISERT_STALL_TIMEOUT	60	/* seconds */
 
 void sisert_conn_wake(struct sisert_conn *conn)
@@ -114,9 +117,10 @@ static int sisert_conn_create_qp(struct sisert_conn *conn)
 		.qp_context = conn,
 		.qp_type = IB_QPT_RC,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
-		.cap.max_send_wr = SISERT_MAX_SENDS,
+		/* Each queue has one more for the drain. */
+		.cap.max_send_wr = SISERT_MAX_SENDS + 1,
 		.cap.max_send_sge = ARRAY_SIZE(conn->tx[0].sge),
-		.cap.max_recv_wr = conn->max_recvs,
+		.cap.max_recv_wr = conn->max_recvs + 1,
 		.cap.max_recv_sge = 1,
 	};
 	static atomic_t next_vector;
@@ -318,6 +322,32 @@ static void sisert_conn_run(struct work_struct *work)
 	}
 }
 
+/*
+ * Waits until the device has given every request back. ib_drain_qp() cannot: only
+ * we poll this CQ. Nothing acts on the completions, since teardown ends it all.
+ */
+static void sisert_conn_drain(struct sisert_conn *conn)
+{
+	unsigned long deadline = jiffies + SISERT_DRAIN_TIMEOUT * HZ;
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ib_cqe last;
+	struct ib_rdma_wr send = { .wr = { .wr_cqe = &last, .opcode = IB_WR_RDMA_WRITE } };
+	struct ib_recv_wr recv = { .wr_cqe = &last };
+	int awaited;
+
+	if (ib_modify_qp(conn->qp, &attr, IB_QP_STATE))
+		return;
+	awaited = !ib_post_send(conn->qp, &send.wr, NULL) + !ib_post_recv(conn->qp, &recv, NULL);
+	while (awaited && time_before(jiffies, deadline)) {
+		int count = ib_poll_cq(conn->cq, SISERT_POLL_BATCH, conn->wc);
+
+		for (int i = 0; i < count; i++)
+			awaited -= conn->wc[i].wr_cqe == &last;
+		if (count <= 0)
+			usleep_range(200, 1000);
+	}
+}
+
 /* Steps 1 and 2. */
 static void sisert_conn_stop(struct sisert_conn *conn)
 {
@@ -327,6 +357,7 @@ static void sisert_conn_stop(struct sisert_conn *conn)
 
 	if (conn->qp) {
 		rdma_disconnect(conn->id);
+		sisert_conn_drain(conn);
 		rdma_destroy_qp(conn->id);
 		conn->qp = NULL;
 	}
@@ -423,7 +454,7 @@ static void sisert_conn_read_request(struct sisert_conn *conn,
 			   !(hdr->flags & ISER_SEND_W_INV_NOT_SUP) &&
 			   attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS;
 	conn->read_depth = min_t(int, request->initiator_depth ?: 1, attrs->max_qp_init_rd_atom);
-	conn->max_recvs = min(SISERT_MAX_RECVS, attrs->max_qp_wr);
+	conn->max_recvs = min(SISERT_MAX_RECVS, attrs->max_qp_wr - 1);
 	conn->config = (struct rdma_handover_config) {
 		.role = RDMA_HANDOVER_TARGET,
 		.port = conn->id->port_num,

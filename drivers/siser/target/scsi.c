@@ -11,6 +11,9 @@
 #include <scsi/scsi_common.h>
 #include <scsi/scsi_proto.h>
 
+#define CREATE_TRACE_POINTS
+#include <trace/events/sisert.h>
+
 #define SISERT_DATA_OUT_TIMEOUT	(30 * HZ)
 
 /* The sense key is ABORTED COMMAND: the transport gave up, not the medium. */
@@ -233,6 +236,7 @@ int sisert_scsi_command(struct sisert_conn *conn, struct sisert_cmd *cmd, struct
 
 	cmd->unexecuted = true;
 	sisert_scsi_note_key(cmd, &rx->pdu->iser);
+	trace_sisert_command(conn->qp->qp_num, (__force u32)request->itt, cmd->rkey, rx->wr.wr_id);
 	if (!icmd->sense_reason)
 		icmd->sense_reason = sisert_scsi_check(conn, cmd, expected_length);
 

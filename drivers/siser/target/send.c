@@ -8,6 +8,7 @@
 #include "sisert.h"
 
 #include <linux/unaligned.h>
+#include <trace/events/sisert.h>
 
 #define SISERT_MAX_UNSIGNALLED	16
 
@@ -182,6 +183,9 @@ static void sisert_send_status(struct sisert_conn *conn, struct sisert_tx *tx,
 	iscsit_build_rsp_pdu(icmd, conn->lio, true, (struct iscsi_scsi_rsp *)&pdu->headers.bhs);
 	if (sense)
 		sisert_send_add_sense(tx, pdu, &icmd->se_cmd);
+
+	trace_sisert_response(conn->qp->qp_num, (__force u32)icmd->init_task_tag,
+			      icmd->se_cmd.scsi_status, tx->wr.wr_id);
 
 	/* ib_iser can flag a key that it has left at 0. */
 	if (conn->invalidate && cmd->rkey) {

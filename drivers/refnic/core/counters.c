@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The counters of "rdma statistic show": the core's few, and then the transport's. */
+
+#include "core.h"
+
+struct rdma_hw_stats *refnic_alloc_hw_port_stats(struct ib_device *ibdev, u32 port)
+{
+	const struct refnic_transport *transport = to_refnic_dev(ibdev)->transport;
+
+	/* A test reads them straight after what it counts, so nothing is cached. */
+	return rdma_alloc_hw_stats_struct(transport->counters, transport->nr_counters, 0);
+}
+
+int refnic_get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port, int index)
+{
+	const struct refnic_dev *dev = to_refnic_dev(ibdev);
+	int cpu;
+
+	for (int i = 0; i < stats->num_counters; i++) {
+		u64 sum = 0;
+
+		for_each_possible_cpu(cpu)
+			sum += per_cpu_ptr(dev->counters, cpu)[i];
+		stats->value[i] = sum;
+	}
+	return stats->num_counters;
+}
