@@ -11,7 +11,7 @@ override STACK := $(value STACK)
 override JOB := $(value JOB)
 export T RUN STACK JOB KERNEL JOBS
 
-.PHONY: modules demo test lint vm bench profile clean help
+.PHONY: modules demo test soak lint vm bench profile clean help
 
 modules:
 	@test -f "$(KDIR)/Makefile" || { \
@@ -19,7 +19,7 @@ modules:
 		exit 1; }
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
 
-demo test lint vm bench profile:
+demo test soak lint vm bench profile:
 	@tools/rig/rig $@
 
 clean:
@@ -30,6 +30,7 @@ help:
 	@echo 'make          build the modules against KDIR'
 	@echo 'make demo     show a protected disk catch a corrupted block, in a guest'
 	@echo 'make test     run the linters, the KUnit suites and the system tests'
+	@echo 'make soak     the same, with the long system tests too'
 	@echo 'make lint     run the linters alone'
 	@echo 'make vm       open a shell in a guest that has the modules'
 	@echo 'make bench    count instructions per I/O, against the in-tree drivers'

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A peer that has seen some of refnic's keys has learnt nothing of the others. */
 
-#include "fixture.h"
+#include "control.h"
 
 #define KEYS		64
 #define INDEX_BITS	24
-
-static const struct fx_types refnic = { { "refnic_roce", "refnic_iwarp" }, 2 };
 
 static const struct history_row {
 	const char *name;
@@ -16,7 +14,7 @@ static const struct history_row {
 	{ "earlier regions freed", true },
 };
 
-FX_ROWS(follow_no_pattern, refnic, history_rows);
+FX_ROWS(follow_no_pattern, fx_refnic_types, history_rows);
 
 /*
  * A counter, a stride or a recycled slot repeats its step and leaves bits alone.

@@ -169,7 +169,7 @@ static void damage_within_a_burst(struct kunit *test)
 	train->bytes[train->outer + 4 * train->stride + 100] ^= 1;
 	train_arrives(train, U32_MAX);
 	peer_expect_ack(peer, peer->psn + 4, NAK_SEQUENCE);
-	expect_stored(peer, 4 * MTU);
+	KUNIT_EXPECT_TRUE(test, fx_is_blank(peer->region, 4 * MTU, 4 * MTU));
 
 	train_add_send(train, 2, PACKETS);
 	train_arrives(train, U32_MAX);

@@ -110,23 +110,23 @@ run 'sha256sum /mnt/ledger /mnt/notes >/tmp/sums'
 run 'umount /mnt && mount /dev/$disk /mnt'
 run 'sha256sum -c /tmp/sums' 'ledger: OK' 'notes: OK'
 
-step '5. Corrupt one byte on the target, behind its back' \
-	'ext4 has no checksums for data: on a plain disk nobody would ever notice.'
-run 'lba=$(debugfs -R "bmap /ledger 100" /dev/$disk 2>/dev/null); echo $lba' '^[1-9][0-9]*$'
+step "5. Tell the target's NIC to flip one bit" \
+	'It does so once, in the sixth block that it sends, and beneath the packet CRC, as a' \
+	'faulty DMA engine would. ext4 has no checksums for data, and would never notice.'
+run 'debugfs -R "bmap /ledger 5" /dev/$disk 2>/dev/null' '^[1-9][0-9]*$'
 bad_lba=$OUTPUT
-run 'printf X | dd of=/tmp/demo.img bs=1 seek=$((lba * 4096)) conv=notrunc status=none'
+run 'echo flip opcode=write way=out block=5 nth=1 >/sys/kernel/debug/refnic/roce0/faults'
 
 step '6. Read the file again' \
 	'The read fails with EILSEQ, which the C library words rather oddly.'
 run_failing 'dd if=/mnt/ledger of=/dev/null bs=64k iflag=direct status=none' \
 	'Invalid or incomplete multibyte or wide character'
-run 'dmesg -t | grep "^siser.*LBA"' \
-	"protection error on read: guard tag, LUN 0, LBA $bad_lba," \
-	"read failed: target found a bad guard tag at LBA $bad_lba"
+run 'dmesg -t | grep "^siser.*LBA"' "read failed: initiator found a bad guard tag at LBA $bad_lba"
+run 'cat /sys/kernel/debug/refnic/roce0/faults' 'fired=1'
 
 step '7. The session carries on' \
-	'Other files still read.'
-run 'dd if=/mnt/notes iflag=direct bs=64k status=none | tail -n 1' '^100000$'
+	'The disk itself was never harmed, so the next read is good.'
+run 'dd if=/mnt/ledger iflag=direct bs=64k status=none | tail -n 1' '^300000$'
 run 'umount /mnt && iscsiadm -m node -T $target -I iser --logout' successful
 
 step '8. The same disk over iWARP' \
@@ -138,18 +138,14 @@ run 'dmesg --clear; iscsiadm -m node -T $target -I iser --login' successful
 find_disk >/dev/null
 run 'disk=$(lsblk -Sno NAME,MODEL | awk '\''$2 == "demo" { print $1 }'\'')'
 run 'mount /dev/$disk /mnt'
+run 'echo flip opcode=write way=out block=5 nth=1 >/sys/kernel/debug/refnic/iwarp0/faults'
 run_failing 'dd if=/mnt/ledger of=/dev/null bs=64k iflag=direct status=none' \
 	'Invalid or incomplete multibyte or wide character'
 run 'dmesg -t | grep -E "^siser.*(offloaded|LBA)"' \
 	'on iwarp0: protection offloaded' 'through iwarp1, protection offloaded' \
-	"read failed: target found a bad guard tag at LBA $bad_lba"
-
-step '9. Repair it' \
-	'Writing the block again gives it a tuple that fits.'
-run 'seq 300000 | dd of=/mnt/ledger bs=64k conv=notrunc status=none'
-run 'umount /mnt && mount /dev/$disk /mnt'
+	"read failed: initiator found a bad guard tag at LBA $bad_lba"
 run 'sha256sum -c /tmp/sums' 'ledger: OK' 'notes: OK'
 run 'umount /mnt && iscsiadm -m node -T $target -I iser --logout' successful
 
-printf '\nOne wrong byte was caught over RoCE and over iWARP: bad guard tag at LBA %s.\n' "$bad_lba"
+printf '\nOne wrong bit was caught over RoCE and over iWARP: bad guard tag at LBA %s.\n' "$bad_lba"
 printf 'To do this between two hosts, see Documentation/usage.rst.\n'

@@ -31,9 +31,8 @@ int iwarp_qp_init(struct refnic_qp *base)
 	base->opcodes = IWARP_OPCODES;
 	base->engine_wq = iwarp_wq;
 	qp->access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
-	/* An RNIC's QP is born idle, and libibverbs calls that INIT. */
-	if (refnic_qp_is_user(base))
-		base->state = IB_QPS_INIT;
+	/* An RNIC's QP is born idle, which the verbs call INIT. */
+	base->state = IB_QPS_INIT;
 	return iwarp_standin_create(qp);
 }
 

@@ -6,7 +6,7 @@
 
 function record(name)
 {
-	printf "%s\t%s\t%s\n", result, name, reason
+	printf "%s\t%s\t%s\n", result, prefix name, reason
 	recorded++
 	if (result == "fail")
 		failures++

@@ -5,7 +5,8 @@
 
 # What a script may change with a line such as "# rig: timeout=600 peer=1".
 declare -A GUEST=(
-	[timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [stock]=0 [boots]=1
+	[timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [boots]=1
+	[stock]=0 [bench]=0 [long]=0
 )
 
 read_directives() {

@@ -55,16 +55,44 @@ find_kunit_suites() {
 	done
 }
 
-# A test may ask for Debian's kernel, but KERNEL overrules it.
-wants_stock() (
-	[[ -z ${KERNEL:-} && -f tools/tests/$1.sh ]] || return
+# wants TEST DIRECTIVE
+wants() (
+	[[ -f tools/tests/$1.sh ]] || return
 	read_directives "tools/tests/$1.sh"
-	((GUEST[stock]))
+	((GUEST[$2]))
 )
+
+# A test may ask for a kernel without the checkers, but KERNEL overrules it.
+kernel_of() {
+	if [[ -n ${KERNEL:-} ]]; then
+		echo "$KERNEL"
+	elif wants "$1" stock; then
+		echo stock
+	elif wants "$1" bench; then
+		echo bench
+	else
+		echo debug
+	fi
+}
+
+# Without a pattern, the long tests are left to "make soak".
+is_left_out() {
+	[[ -z ${T:-} && ! -v SOAK ]] && wants "$1" long
+}
+
+# Without a pattern, the KUnit suites share one guest, which goes first as the longest.
+guest_tests() {
+	if [[ -z $1 ]] && ((${#SUITE_MODULE[@]})); then
+		echo kunit/all
+	else
+		printf '%s\n' "${!SUITE_MODULE[@]}" | sed '/^$/d' | sort
+	fi
+	system_tests
+}
 
 # Fills TESTS, and fetches and builds only what they need.
 plan() {
-	local pattern=$1 names name stock=0
+	local pattern=$1 names name kernel
 
 	TESTS=()
 	select_tests "$pattern" "${LINTERS[@]/#/lint/}"
@@ -75,13 +103,14 @@ plan() {
 
 	prepare_guest "${KERNEL:-debug}"
 	find_kunit_suites
-	mapfile -t names < <(system_tests; printf '%s\n' "${!SUITE_MODULE[@]}" | sed '/^$/d' | sort)
+	mapfile -t names < <(guest_tests "$pattern")
 	select_tests "$pattern" "${names[@]}"
 	for name in "${TESTS[@]}"; do
+		! is_left_out "$name" || continue
 		[[ ! -f tools/tests/$name.host.sh ]] || need_packages capture
-		! wants_stock "$name" || stock=1
+		kernel=$(kernel_of "$name")
+		[[ -d $RUN_DIR/guest-$kernel ]] || prepare_guest "$kernel"
 	done
-	((!stock)) || prepare_guest stock
 }
 
 # record DIR RESULT CASE [REASON]
@@ -120,13 +149,14 @@ run_on_host() {
 run_in_guest() {
 	local name=$1 dir=$2 command boot
 
-	if [[ $name == kunit/* ]]; then
+	if [[ $name == kunit/all ]]; then
+		command=(tools/rig/guest/kunit.sh refnic_kunit '*')
+	elif [[ $name == kunit/* ]]; then
 		command=(tools/rig/guest/kunit.sh "${SUITE_MODULE[$name]}" "${name#kunit/}")
 	else
 		command=("tools/tests/$name.sh")
 	fi
-	use_guest "${KERNEL:-debug}"
-	! wants_stock "$name" || use_guest stock
+	use_guest "$(kernel_of "$name")"
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	need_snapshot
@@ -184,6 +214,8 @@ run_test() {
 	touch "$dir/results"
 	if [[ $name == lint/* ]]; then
 		run_linter "$name" "$dir"
+	elif is_left_out "$name"; then
+		record "$dir" skip all 'it is long: "make soak" runs it'
 	else
 		run_in_guest "$name" "$dir"
 	fi

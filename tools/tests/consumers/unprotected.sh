@@ -4,6 +4,8 @@
 #
 # rig: cpus=1 stock=1
 
+. tools/tests/consumers/lib_unprotected.sh
+
 # verifies FILE: and the data crosses the pair in both directions.
 verifies() {
 	local out in
@@ -12,72 +14,6 @@ verifies() {
 	fio_verify "$1" --bsrange=512-128k --size=1m
 	assert test $(($(net_counter v1 tx_bytes) - out)) -gt 900000
 	assert test $(($(net_counter v0 tx_bytes) - in)) -gt 900000
-}
-
-# gid DEVICE: its first, as 32 digits.
-gid() {
-	local gid
-
-	gid=$(<"/sys/class/infiniband/$1/ports/1/gids/0")
-	echo "${gid//:/}"
-}
-
-srp_disk() {
-	local disks=(/sys/class/srp_remote_ports/*/device/../target*/*/block/*)
-
-	((${#disks[@]})) && { : <"/dev/${disks[0]##*/}"; } 2>/dev/null && echo "/dev/${disks[0]##*/}"
-}
-
-start_srp() {
-	local guid initiator
-
-	modprobe -a ib_srpt ib_srp
-	mkdir -p "$LIO/srpt"
-	put "$LIO/srpt/discovery_auth/rdma_cm_port" 5555
-	TPG=$LIO/srpt/0x$(gid rdma0)/tpgt_1
-	initiator=$(gid rdma1)
-	ACL=$TPG/acls/0x0000000000000000${initiator:16}
-	mkdir -p "$TPG/lun/lun_0" "$ACL/lun_0"
-	ln -s "$(backstore_dir ram)" "$TPG/lun/lun_0/backstore"
-	ln -s "$TPG/lun/lun_0" "$ACL/lun_0/lun"
-	put "$TPG/enable" 1
-
-	guid=$(</sys/module/ib_srpt/parameters/srpt_service_guid)
-	put /sys/class/infiniband_srp/srp-rdma1-1/add_target \
-		"id_ext=${guid#0x},ioc_guid=${guid#0x},dest=$TARGET_IP:5555,queue_size=16"
-}
-
-stop_srp() {
-	rmmod ib_srp
-	put "$TPG/enable" 0
-	remove_each "$ACL/lun_0" "$ACL" "$TPG/lun/lun_0" "$TPG" "${TPG%/*}"
-	rmdir "$LIO/srpt"
-	rmmod ib_srpt
-}
-
-set_up_nfs() {
-	modprobe -a nfsd nfsv4 rpcrdma
-	mkdir -p /run/export /var/lib/nfs/v4recovery
-	mount -t tmpfs export /run/export
-	mount -t nfsd nfsd /proc/fs/nfsd
-	: >/var/lib/nfs/etab
-	exportfs -i -o rw,fsid=0,insecure,no_root_squash '*:/run/export'
-	rpc.mountd -N 3 --no-udp --no-tcp
-}
-
-# The server listens on RDMA alone.
-start_nfs() {
-	echo '-3 +4' >/proc/fs/nfsd/versions
-	echo 'rdma 20049' >/proc/fs/nfsd/portlist
-	echo 2 >/proc/fs/nfsd/threads
-	echo Y >/proc/fs/nfsd/v4_end_grace
-	mount -i -t nfs4 -o "vers=4.2,proto=rdma,port=20049,addr=$TARGET_IP" "$TARGET_IP:/" /mnt
-	assert grep -q ' /mnt nfs4 .*proto=rdma' /proc/mounts
-}
-
-stop_nfs() {
-	umount /mnt
-	echo 0 >/proc/fs/nfsd/threads
 }
 
 make_backstore ram mib=4

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: long=1
 #
 # LIO listens for iSCSI over TCP on a portal's port, and software iWARP needs that
 # port too. refnic_iwarp shares it. siw cannot.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: peer=1 cpus=1
+# rig: peer=1 cpus=1 long=1
 #
 # refnic_iwarp against a second guest that runs in-tree code alone:
 #

@@ -2,7 +2,7 @@
 #
 # siw with siw and with refnic_iwarp. Debian's kernel has no siw.
 #
-# rig: cpus=1
+# rig: cpus=1 long=1
 
 . tools/tests/mixed/lib.sh
 

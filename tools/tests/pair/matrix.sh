@@ -4,7 +4,7 @@
 # not ours see every tuple: the backstore those that arrive, and the block layer
 # those that come back.
 #
-# rig: timeout=1800 cpus=1 stock=1
+# rig: timeout=1800 cpus=1 stock=1 long=1
 
 . tools/tests/pair/lib.sh
 

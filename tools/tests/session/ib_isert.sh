@@ -2,7 +2,7 @@
 #
 # siser's sessions with ib_isert.
 #
-# rig: cpus=1 stock=1
+# rig: cpus=1 stock=1 long=1
 
 . tools/tests/session/lib.sh
 

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: stock=1
 #
 # What an administrator does to sisert: loading it beside ib_isert, targetcli,
 # t10_pi, and taking things away from under a session.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: stock=1
+# rig: stock=1 long=1
 #
 # The distribution's programs, on our devices and against rxe. Jumbo frames only
 # make the large sizes quicker. siw.sh has siw, which Debian's kernel lacks.

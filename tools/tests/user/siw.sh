@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
+# rig: bench=1 long=1
 #
-# The distribution's programs, between refnic_iwarp and siw.
+# The distribution's programs, between refnic_iwarp and siw. They connect in
+# peer-to-peer mode, in which lockdep reports siw, so the kernel has no checkers.
 
 . tools/tests/user/lib.sh
 

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+# rig: stock=1 cpus=1
+#
+# What the checker finds in each consumer. Documentation/checker.rst explains it.
+
+. tools/tests/faults/lib.sh
+. tools/tests/consumers/lib_nvme.sh
+. tools/tests/consumers/lib_unprotected.sh
+
+use_iser() {
+	load_target "$1"
+	load_initiator "${@:2}"
+	make_backstore disk mib=4 pi_prot_type=1
+	make_target t10_pi=1 disk
+	login
+	fio_verify "$(find_disk)" --bsrange=512-64k --size=512k
+	logout_all
+	remove_target
+	rmdir "$(backstore_dir disk)"
+	wait_for rmmod "$1"
+	wait_for rmmod "$2"
+}
+
+use_nvme() {
+	nvme_connect queue_size=16
+	wait_for test -e "$NVME_DISK"
+	fio_verify "$NVME_DISK" --bsrange=512-64k --size=512k
+	nvme_disconnect
+}
+
+use_srp() {
+	start_srp
+	fio_verify "$(wait_for srp_disk)" --bsrange=512-64k --size=512k
+	stop_srp
+}
+
+use_nfs() {
+	start_nfs
+	fio_verify /mnt/file --bsrange=512-64k --size=512k
+	stop_nfs
+}
+
+# finds 'MODULE:RULE...' COMMAND...
+finds() {
+	echo usage portability | tee "$CONTROLS"/rdma[01]/checks >/dev/null
+	"${@:2}"
+	wait_for not grep -q 'type RC' <(rdma resource show qp)
+	assert_eq "$(dmesg | sed -n 's/.* check \([a-z-]*\): QP [0-9]* of \([a-z_]*\),.*/\2:\1/p' |
+		sort -u | xargs)" "$1" 'what it found'
+}
+
+make_backstore ram mib=4
+make_nvme_subsystem
+set_up_nfs
+
+make_fabric refnic_roce
+test_case 'RoCE: siser and sisert' finds sisert:read-sink use_iser sisert siser
+test_case 'RoCE: ib_iser and ib_isert' finds '' use_iser ib_isert ib_iser pi_enable=1
+test_case 'RoCE: ib_iser with always_register=N' finds '' use_iser ib_isert ib_iser always_register=N
+test_case 'RoCE: NVMe-oF' finds '' use_nvme
+test_case 'RoCE: SRP' finds '' use_srp
+test_case 'RoCE: NFS' finds '' use_nfs
+clear_network
+
+make_fabric refnic_iwarp
+test_case 'iWARP: siser and sisert' finds sisert:not-roce use_iser sisert siser
+test_case 'iWARP: ib_iser and ib_isert' finds '' use_iser ib_isert ib_iser pi_enable=1
+test_case 'iWARP: NVMe-oF' finds '' use_nvme
+test_case 'iWARP: SRP' finds '' use_srp
+test_case 'iWARP: NFS' finds '' use_nfs
+remove_nvme_subsystem
