@@ -207,7 +207,7 @@ static void reports_a_site_once(struct kunit *test)
 	remap_valid(fx);
 	KUNIT_EXPECT_EQ(test, control_write(fx, "checks", O_TRUNC, "everything"), -EINVAL);
 	KUNIT_EXPECT_EQ(test, count_reports(start, "check remap-valid"), 1);
-	CONTROL_EXPECT(fx, "checks", "remap-valid 2\nglobal-key 0\n");
+	control_expect(fx, "checks", "remap-valid 2\nglobal-key 0\n");
 }
 
 static struct kunit_case checker_cases[] = {

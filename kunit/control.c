@@ -60,6 +60,13 @@ const char *control_read(struct fx *fx, const char *name)
 	return text;
 }
 
+void control_expect(struct fx *fx, const char *name, const char *part)
+{
+	const char *text = control_read(fx, name);
+
+	KUNIT_EXPECT_TRUE_MSG(fx->test, strstr(text, part), "no \"%s\" in: %s", part, text);
+}
+
 void control_inject(struct fx *fx, const char *fmt, ...)
 {
 	char rule[160];

@@ -11,14 +11,8 @@ extern const struct fx_types fx_refnic_types, fx_refnic_roce_type;
 /* Returns 0 or an error. @flags is O_TRUNC or O_APPEND. The file is emptied when the case ends. */
 int control_write(struct fx *fx, const char *name, int flags, const char *text);
 const char *control_read(struct fx *fx, const char *name);
+void control_expect(struct fx *fx, const char *name, const char *part);
 __printf(2, 3) void control_inject(struct fx *fx, const char *fmt, ...);
 u64 control_counter(struct fx *fx, const char *name);
-
-#define CONTROL_EXPECT(fx, name, part) do {					\
-	struct fx *__fx = (fx);							\
-	const char *__text = control_read(__fx, name);				\
-										\
-	KUNIT_EXPECT_NOT_NULL_MSG(__fx->test, strstr(__text, part), "%s", __text); \
-} while (0)
 
 #endif /* REFNIC_KUNIT_CONTROL_H */

@@ -102,7 +102,7 @@ static void schedules(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, failures(fx, row->name), row->failed);
 	snprintf(counts, sizeof(counts), "seen=64 fired=%lu\n", hweight64(row->failed));
-	CONTROL_EXPECT(fx, "faults", counts);
+	control_expect(fx, "faults", counts);
 }
 
 FX_NO_ROWS(chance_follows_its_seed, fx_refnic_roce_type);
@@ -152,7 +152,7 @@ static void flips_plain_data(struct kunit *test)
 	sink->data[6 * 512 - 1] ^= 0x80;
 	FX_EXPECT_SAME(test, sink->data, source->data, SZ_8K);
 	fx_expect_untouched(source);
-	CONTROL_EXPECT(fx, "faults", "bit=9 # seen=1 fired=1\n");
+	control_expect(fx, "faults", "bit=9 # seen=1 fired=1\n");
 }
 
 static const struct part_row {
@@ -172,9 +172,8 @@ FX_ROWS(flips_protected_blocks, fx_refnic_types, part_rows);
 static void flips_protected_blocks(struct kunit *test)
 {
 	const struct part_row *row = fx_row(test);
-	struct fx *fx = fx_pair(test, &(struct fx_config){
-		.create_flags = IB_QP_CREATE_INTEGRITY_EN
-	});
+	const struct fx_config config = { .create_flags = IB_QP_CREATE_INTEGRITY_EN };
+	struct fx *fx = fx_pair(test, &config);
 	struct image *image = image_new(test, &(struct image_format){ TYPE2, TYPE2 }, 12);
 	struct signed_mr *source = signed_new(fx, image), *sink = signed_new(fx, image);
 	u64 errors = control_counter(fx, row->counter);
@@ -217,7 +216,7 @@ static void packets_going_out(struct kunit *test)
 	for (const char *next = row->order; *next; next++)
 		KUNIT_ASSERT_EQ(test, peer_receive(peer).psn, PSN(DEVICE_PSN + *next - '0'));
 	peer_expect_silence(peer);
-	CONTROL_EXPECT(peer->fx, "faults", "seen=4 fired=1");
+	control_expect(peer->fx, "faults", "seen=4 fired=1");
 }
 
 static const struct wire_row {
@@ -254,7 +253,7 @@ static void packets_between_qps(struct kunit *test)
 	control_inject(fx, "%s opcode=write nth=3", row->name);
 	write_and_compare(fx);
 	KUNIT_EXPECT_GT(test, control_counter(fx, row->counter), before);
-	CONTROL_EXPECT(fx, "faults", "fired=1\n");
+	control_expect(fx, "faults", "fired=1\n");
 }
 
 static const struct fx_types iwarp_type = { { "refnic_iwarp" }, 1 };
@@ -416,7 +415,7 @@ static void raises_events(struct kunit *test)
 	fx_expect_wc(fx, fx->a.send_cq, 2, row->fatal ? IB_WC_WR_FLUSH_ERR : IB_WC_SUCCESS);
 	fx_expect_event(fx, row->event == IB_EVENT_QP_FATAL ? &fx->a.events : &listener->events,
 			row->event);
-	CONTROL_EXPECT(fx, "faults", "seen=1 fired=1\n");
+	control_expect(fx, "faults", "seen=1 fired=1\n");
 }
 
 static struct kunit_case faults_cases[] = {
