@@ -16,13 +16,13 @@
 #include "handover.h"
 
 /* Data in flight, unless a single I/O is larger. */
-#define HANDOVER_BOUNCE_BYTES	SZ_8M
+#define HANDOVER_BOUNCE_BYTES	SZ_4M
 
 /*
  * A block of zeros with a tuple of zeros is valid, and all ones is exempt. This
- * byte makes a bad guard at every interval.
+ * pattern makes a bad guard at every interval.
  */
-#define HANDOVER_POISON		0xa5
+#define HANDOVER_POISON		0xa5a5a5a5a5a5a5a5ULL
 
 static u32 handover_bounce_budget(const struct handover_plan *plan)
 {
@@ -147,7 +147,7 @@ int handover_bounce_prepare(struct rdma_handover_io *io)
 		if (handover_outgoing(io))
 			rdma_pi_to_wire(io->stream, at, chunk->cpu, len);
 		else if (io->pool->plan.role == RDMA_HANDOVER_INITIATOR)
-			memset(chunk->cpu, HANDOVER_POISON, len);
+			memset64(chunk->cpu, HANDOVER_POISON, DIV_ROUND_UP(len, sizeof(u64)));
 		ib_dma_sync_single_for_device(io->pool->device, chunk->dma, len,
 					      DMA_BIDIRECTIONAL);
 		if (WARN_ON_ONCE(!handover_view_add(io, &io->view, chunk->dma, len)))

@@ -25,16 +25,19 @@ struct ib_cqe handover_quiet_cqe = { .done = handover_quiet_done };
  * Where an I/O may need several MRs that count pages, each entry is kept within
  * one page, so that any mr_entries of them fit an MR.
  */
-bool handover_view_add(struct rdma_handover_io *io, struct handover_view *view, u64 addr,
-		       u32 len)
+static bool handover_by_page(const struct rdma_handover_io *io)
 {
-	bool by_page = io->class->mrs > 1 && !io->pool->plan.gaps && !handover_outgoing(io);
+	return io->class->mrs > 1 && !io->pool->plan.gaps && !handover_outgoing(io);
+}
 
+static __always_inline bool handover_view_append(struct handover_view *view, u32 entries,
+						 bool by_page, u64 addr, u32 len)
+{
 	while (len) {
-		u32 n = by_page ? min_t(u32, len, PAGE_SIZE - offset_in_page(addr)) : len;
+		u32 n = unlikely(by_page) ? min_t(u32, len, PAGE_SIZE - offset_in_page(addr)) : len;
 		struct scatterlist *seg;
 
-		if (view->count == io->class->entries)
+		if (view->count == entries)
 			return false;
 		seg = &view->segs[view->count++];
 		sg_dma_address(seg) = addr;
@@ -45,16 +48,26 @@ bool handover_view_add(struct rdma_handover_io *io, struct handover_view *view, 
 	return true;
 }
 
+bool handover_view_add(struct rdma_handover_io *io, struct handover_view *view, u64 addr,
+		       u32 len)
+{
+	return handover_view_append(view, io->class->entries, handover_by_page(io), addr, len);
+}
+
 /* Views the bytes from @start to @end of a list with @nents DMA segments. */
 static int handover_view_list(struct rdma_handover_io *io, struct handover_view *view,
 			      struct scatterlist *sg, int nents, u32 start, u32 end)
 {
+	bool by_page = handover_by_page(io);
+	u32 entries = io->class->entries;
+
 	view->count = 0;
 	for (; nents; nents--, sg = sg_next(sg)) {
 		u32 len = min(sg_dma_len(sg), end);
 		u32 skip = min(len, start);
 
-		if (!handover_view_add(io, view, sg_dma_address(sg) + skip, len - skip))
+		if (!handover_view_append(view, entries, by_page, sg_dma_address(sg) + skip,
+					  len - skip))
 			return handover_refuse(io->pool->device, -EINVAL,
 					       "a list breaks the boundary rule");
 		start -= skip;

@@ -228,108 +228,94 @@ static noinline void pi_examine(struct rdma_pi *pi, struct rdma_pi_flow *flow, u
 		pi_check(pi, flow, got);
 }
 
-/* The tags that a flow wants for its present block, as the low 48 bits of a tuple. */
-static u64 pi_run_tags(const struct rdma_pi_flow *flow)
-{
-	struct pi_fields fields = pi_generate(flow->from ?: flow->to, flow->block, 0);
-
-	return (u64)fields.app << 32 | fields.ref;
-}
-
-static u64 pi_next_tags(const struct ib_t10_dif_domain *domain, u64 tags)
-{
-	return (tags & GENMASK_ULL(47, 32)) | (u32)(tags + domain->ref_remap);
-}
-
-static __always_inline void pi_put_tuple(struct pi_pieces *wire, u64 tuple)
-{
-	__be64 packed = cpu_to_be64(tuple);
-	size_t len = sizeof(packed);
-
-	if (likely(wire->left >= len))
-		put_unaligned(packed, (__be64 *)pi_pieces_take(wire, &len));
-	else
-		pi_pieces_put(wire, &packed, len);
-}
-
-static __always_inline u64 pi_get_tuple(struct pi_pieces *wire)
-{
-	size_t len = sizeof(__be64);
-	__be64 packed;
-
-	if (likely(wire->left >= len))
-		return get_unaligned_be64(pi_pieces_take(wire, &len));
-	pi_pieces_get(wire, &packed, len);
-	return be64_to_cpu(packed);
-}
-
-/* The guard is summed over the wire's copy, which nobody else changes, while that is in cache. */
-static __always_inline u16 pi_move_bytes(void *wire, void *memory, size_t len, u16 guard, bool store)
+/* Moves bytes of a block, and sums the wire's copy: nobody else changes that, and it is cached. */
+static __always_inline u16 pi_move_bytes(void *wire, void *memory, size_t len, u16 guard,
+					 bool store)
 {
 	memcpy(store ? memory : wire, store ? wire : memory, len);
 	return crc_t10dif_update(guard, wire, len);
 }
 
-static __always_inline u16 pi_move_block(struct pi_pieces *wire, void *memory, size_t len,
+static __always_inline u16 pi_move_split(struct pi_pieces *wire, void *memory, size_t len,
 					 u16 guard, bool store)
 {
-	while (len >= wire->left) {
-		size_t n = len;
+	for (size_t n; (n = len); len -= n, memory += n) {
 		void *bytes = pi_pieces_take(wire, &n);
 
 		guard = pi_move_bytes(bytes, memory, n, guard, store);
-		if (n == len)
-			return guard;
-		memory += n;
-		len -= n;
 	}
-	return pi_move_bytes(pi_pieces_take(wire, &len), memory, len, guard, store);
+	return guard;
 }
 
-/*
- * The usual case, in one loop for each direction: they copy whole blocks of an
- * unconverted flow, and leave it after the last.
- */
-void pi_send_run(struct rdma_pi *pi, struct pi_run from, struct pi_pieces *to, size_t blocks)
+/* Checks the tuple at @from if the flow has any there, and passes it or a new one on to @to. */
+static __always_inline void pi_pass_tuple(struct rdma_pi *pi, struct rdma_pi_flow *flow, u64 want,
+					  u64 suspect, const void *from, void *to)
 {
-	struct rdma_pi_flow *flow = &pi->tx;
+	u64 tuple = flow->from ? get_unaligned_be64(from) : want;
+
+	if (unlikely((tuple ^ want) & suspect))
+		pi_examine(pi, flow, want >> 48, tuple);
+	if (flow->to)
+		put_unaligned_be64(tuple, to);
+}
+
+/* One block whose bytes on the wire are not in one piece. */
+static __always_inline void pi_move_cut_block(struct rdma_pi *pi, struct rdma_pi_flow *flow,
+					      const struct pi_run *run, struct pi_pieces *wire,
+					      u64 tags, u64 suspect, bool store)
+{
+	size_t tuple_bytes = pi->wire_stride - pi->interval, len = tuple_bytes;
+	u16 seed = (flow->from ?: flow->to)->bg;
+	u64 guard = pi_move_split(wire, run->data, pi->interval, seed, store);
+	bool whole = wire->left >= tuple_bytes;
+	u8 spare[RDMA_PI_TUPLE_SIZE];
+	void *theirs = whole ? pi_pieces_take(wire, &len) : spare;
+
+	if (store && unlikely(!whole))
+		pi_pieces_get(wire, spare, tuple_bytes);
+	pi_pass_tuple(pi, flow, guard << 48 | tags, suspect, store ? theirs : run->tuples,
+		      store ? run->tuples : theirs);
+	if (!store && unlikely(!whole))
+		pi_pieces_put(wire, spare, tuple_bytes);
+}
+
+/* The usual case: copies whole blocks of an unconverted flow, and leaves it after the last. */
+static __always_inline void pi_move_run(struct rdma_pi *pi, struct pi_run run,
+					struct pi_pieces *wire, size_t blocks, bool store)
+{
+	struct rdma_pi_flow *flow = store ? &pi->rx : &pi->tx;
 	const struct ib_t10_dif_domain *domain = flow->from ?: flow->to;
-	u64 suspect = pi_suspect_bits(pi->check_mask), tags = pi_run_tags(flow);
+	const u64 suspect = pi_suspect_bits(pi->check_mask), app = (u64)domain->app_tag << 32;
+	const size_t interval = pi->interval, stride = pi->wire_stride, end = flow->block + blocks;
+	const u32 seed = domain->bg, step = domain->ref_remap;
+	u32 ref = pi_generate(domain, flow->block, 0).ref;
 
-	for (; blocks; blocks--, flow->block++, tags = pi_next_tags(domain, tags)) {
-		u16 guard = pi_move_block(to, from.data, pi->interval, domain->bg, false);
-		u64 want = (u64)guard << 48 | tags;
-		u64 tuple = flow->from ? get_unaligned_be64(from.tuples) : want;
+	for (; flow->block != end; flow->block++, ref += step) {
+		void *at = wire->at;
 
-		if (unlikely((tuple ^ want) & suspect))
-			pi_examine(pi, flow, guard, tuple);
-		if (flow->to)
-			pi_put_tuple(to, tuple);
+		if (likely(wire->left > stride)) {
+			u64 guard = pi_move_bytes(at, run.data, interval, seed, store);
 
-		from.data += from.data_stride;
-		from.tuples += from.tuple_stride;
+			wire->at = at + stride;
+			wire->left -= stride;
+			pi_pass_tuple(pi, flow, guard << 48 | app | ref, suspect,
+				      store ? at + interval : run.tuples,
+				      store ? run.tuples : at + interval);
+		} else {
+			pi_move_cut_block(pi, flow, &run, wire, app | ref, suspect, store);
+		}
+		run.data += run.data_stride;
+		run.tuples += run.tuple_stride;
 	}
 	pi_guards_start(flow);
+}
+
+void pi_send_run(struct rdma_pi *pi, struct pi_run from, struct pi_pieces *to, size_t blocks)
+{
+	pi_move_run(pi, from, to, blocks, false);
 }
 
 void pi_store_run(struct rdma_pi *pi, struct pi_pieces *from, struct pi_run to, size_t blocks)
 {
-	struct rdma_pi_flow *flow = &pi->rx;
-	const struct ib_t10_dif_domain *domain = flow->from ?: flow->to;
-	u64 suspect = pi_suspect_bits(pi->check_mask), tags = pi_run_tags(flow);
-
-	for (; blocks; blocks--, flow->block++, tags = pi_next_tags(domain, tags)) {
-		u16 guard = pi_move_block(from, to.data, pi->interval, domain->bg, true);
-		u64 want = (u64)guard << 48 | tags;
-		u64 tuple = flow->from ? pi_get_tuple(from) : want;
-
-		if (unlikely((tuple ^ want) & suspect))
-			pi_examine(pi, flow, guard, tuple);
-		if (flow->to)
-			put_unaligned_be64(tuple, to.tuples);
-
-		to.data += to.data_stride;
-		to.tuples += to.tuple_stride;
-	}
-	pi_guards_start(flow);
+	pi_move_run(pi, to, from, blocks, true);
 }

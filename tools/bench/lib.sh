@@ -91,6 +91,9 @@ build_stack() {
 	[[ $1 =~ ^((ours|stock)/(refnic_roce|refnic_iwarp|rxe|siw)|iscsi/tcp)(/(pi|nocrc|nogso|solicited))*$ ]] ||
 		fail "'$1' is no stack: Documentation/performance.rst has their names"
 	make_veth
+	# Or a row could meet a stale neighbour, and pay for that with every packet.
+	ip neighbour replace "$TARGET_IP" dev v1 lladdr "$(</sys/class/net/v0/address)"
+	ip neighbour replace "$INITIATOR_IP" dev v0 lladdr "$(</sys/class/net/v1/address)"
 	prepare_netdev "$1" v0 rdma0
 	prepare_netdev "$1" v1 rdma1
 	serve "$1"

@@ -37,7 +37,7 @@ message_cost() {
 	"${program[@]}" -d rdma0 >/tmp/server 2>&1 &
 	server=$!
 	wait_for listening "$PORT"
-	stdbuf -oL "${program[@]}" -d rdma1 "$TARGET_IP" | follow "$1" "$server" >/tmp/client
+	stdbuf -oL "${program[@]}" -d rdma1 "$TARGET_IP" 2>/dev/null | follow "$1" "$server" >/tmp/client
 	wait "$server"
 	(($(veth_bytes) - before > $2 * MESSAGES[$2])) || fail 'the data did not cross the veth pair'
 

@@ -8,9 +8,13 @@
 BACKSTORE_MIB=32
 MAX_EXTRA_KIB=$((16 * 1024))
 
+# The pages on the processor's own lists are free too. The wait is for RCU.
 free_kib() {
+	nap 1
 	put /proc/sys/vm/drop_caches 3
-	awk '$1 == "MemFree:" { print $2 }' /proc/meminfo
+	nap 1
+	awk '$1 == "nr_free_pages" || $1 == "count:" { pages += $2 } END { print 4 * pages }' \
+		/proc/zoneinfo
 }
 
 # weigh STACK: leaves it open.

@@ -59,6 +59,9 @@ compare_connects() {
 	local plain protected
 
 	use_fabric "$1" "$1"
+	# The first also waits for ARP.
+	nvme_connect queue_size=16
+	nvme_disconnect
 	time_connect "$1" 0
 	time_connect "$1" 1
 	plain=${FIGURES[nvme/$1/pi=0:connect]} protected=${FIGURES[nvme/$1/pi=1:connect]}

@@ -185,6 +185,8 @@ static int siser_link_create_qp(struct siser_link *link)
 		.cap.max_recv_wr = SISER_MAX_RECVS + 1,
 		.cap.max_send_sge = min(device->attrs.max_send_sge, SISER_SEND_SGES),
 		.cap.max_recv_sge = 2,
+		/* Inline data goes by its CPU address, which only virtual DMA gives an SGE. */
+		.cap.max_inline_data = ib_uses_virt_dma(device) ? sizeof(struct siser_pdu) : 0,
 	};
 	struct rdma_handover_limits limits;
 	struct ib_pd *pd;
@@ -210,9 +212,12 @@ static int siser_link_create_qp(struct siser_link *link)
 	attr.send_cq = cq;
 	attr.recv_cq = cq;
 	err = rdma_create_qp(link->cm_id, pd, &attr);
-	if (!err)
-		link->qp = link->cm_id->qp;
-	return err;
+	if (err)
+		return err;
+	link->qp = link->cm_id->qp;
+	link->send.inline_headers = ib_uses_virt_dma(device) &&
+				    attr.cap.max_inline_data >= sizeof(struct siser_pdu);
+	return 0;
 }
 
 static int siser_link_request(struct siser_link *link)

@@ -121,13 +121,15 @@ static void siser_tx_end(struct siser_link *link, struct siser_tx *tx)
 				      sizeof(*tx->pdu), DMA_TO_DEVICE);
 }
 
-/* Of a chain only the last SEND is signalled, and only now and then. */
+/* Of a chain only the last SEND is signalled, and only now and then. A bare one is inline. */
 static void siser_tx_signal(struct siser_link *link, struct siser_tx *last)
 {
 	if (last->holder || last->next - link->send.signalled >= SISER_SIGNAL_EVERY) {
 		last->wr.send_flags = IB_SEND_SIGNALED;
 		link->send.signalled = last->next;
 	}
+	if (last->wr.num_sge == 1 && link->send.inline_headers)
+		last->wr.send_flags |= IB_SEND_INLINE;
 }
 
 static int siser_tx_add_data(struct siser_tx *tx, const struct siser_task *st,

@@ -59,6 +59,7 @@ struct siser_arena {
 /* The counters run freely; tx[n % size] is in use while done <= n < posted. */
 struct siser_send_ring {
 	struct siser_tx *tx;
+	bool inline_headers;
 	u32 max_sges;
 	u32 size;
 	u32 posted;

@@ -112,6 +112,8 @@ static void sisert_conn_tick(struct timer_list *timer)
 /* The PD is private too, so no peer can use a key that was meant for another. */
 static int sisert_conn_create_qp(struct sisert_conn *conn)
 {
+	/* Inline data goes by its CPU address, which only virtual DMA gives an SGE. */
+	bool virtual = ib_uses_virt_dma(conn->device);
 	struct ib_qp_init_attr attr = {
 		.event_handler = sisert_qp_event,
 		.qp_context = conn,
@@ -122,6 +124,7 @@ static int sisert_conn_create_qp(struct sisert_conn *conn)
 		.cap.max_send_sge = ARRAY_SIZE(conn->tx[0].sge),
 		.cap.max_recv_wr = conn->max_recvs + 1,
 		.cap.max_recv_sge = 1,
+		.cap.max_inline_data = virtual ? sizeof(struct sisert_headers) : 0,
 	};
 	static atomic_t next_vector;
 	struct rdma_handover_limits limits;
@@ -153,6 +156,7 @@ static int sisert_conn_create_qp(struct sisert_conn *conn)
 	if (err)
 		return err;
 	conn->qp = conn->id->qp;
+	conn->max_inline = virtual ? attr.cap.max_inline_data : 0;
 	return ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
 }
 

@@ -134,6 +134,7 @@ struct sisert_conn {
 	struct rdma_handover_config config;
 	u32 max_piece;
 	u32 max_recvs;
+	u32 max_inline;
 	u8 read_depth;
 	bool invalidate;
 	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")];

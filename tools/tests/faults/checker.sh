@@ -55,17 +55,21 @@ set_up_nfs
 
 make_fabric refnic_roce
 test_case 'RoCE: siser and sisert' finds sisert:read-sink use_iser sisert siser
-test_case 'RoCE: ib_iser and ib_isert' finds '' use_iser ib_isert ib_iser pi_enable=1
-test_case 'RoCE: ib_iser with always_register=N' finds '' use_iser ib_isert ib_iser always_register=N
-test_case 'RoCE: NVMe-oF' finds '' use_nvme
-test_case 'RoCE: SRP' finds '' use_srp
-test_case 'RoCE: NFS' finds '' use_nfs
+test_case 'RoCE: ib_iser and ib_isert' finds ib_isert:read-sink \
+	use_iser ib_isert ib_iser pi_enable=1
+test_case 'RoCE: the same, unprotected and with always_register=N' \
+	finds 'ib_iser:cq-small ib_iser:global-key ib_isert:read-sink' \
+	use_iser ib_isert ib_iser always_register=N
+test_case 'RoCE: NVMe-oF' finds nvmet_rdma:read-sink use_nvme
+test_case 'RoCE: SRP' finds 'ib_srp:remap-valid ib_srpt:read-sges ib_srpt:read-sink' use_srp
+test_case 'RoCE: NFS' finds 'rpcrdma:read-sges rpcrdma:read-sink' use_nfs
 clear_network
 
 make_fabric refnic_iwarp
 test_case 'iWARP: siser and sisert' finds sisert:not-roce use_iser sisert siser
-test_case 'iWARP: ib_iser and ib_isert' finds '' use_iser ib_isert ib_iser pi_enable=1
-test_case 'iWARP: NVMe-oF' finds '' use_nvme
-test_case 'iWARP: SRP' finds '' use_srp
-test_case 'iWARP: NFS' finds '' use_nfs
+test_case 'iWARP: ib_iser and ib_isert' finds ib_isert:remap-valid \
+	use_iser ib_isert ib_iser pi_enable=1
+test_case 'iWARP: NVMe-oF' finds 'nvmet_rdma:not-roce nvmet_rdma:remap-valid' use_nvme
+test_case 'iWARP: SRP' finds 'ib_srp:remap-valid ib_srpt:cq-small ib_srpt:not-roce' use_srp
+test_case 'iWARP: NFS' finds 'rpcrdma:cq-small rpcrdma:not-roce' use_nfs
 remove_nvme_subsystem

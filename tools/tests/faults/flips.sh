@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: stock=1 cpus=1
+# rig: stock=1 cpus=1 long=1
 #
 # 1,008 flipped bits under siser and sisert: 42 in each of data, guard and reference
 # tag, on the way in and out, for reads and writes, on both transports.
@@ -14,11 +14,17 @@ declare -A FLIPPER=([read:out]=rdma0 [read:in]=rdma1 [write:out]=rdma1 [write:in
 declare -A OPCODE=([read]=write [write]=read)
 declare -A CATCHER=([read]=rdma1 [write]=rdma0)
 
-# failed_ios read|write: of $IOS of 4 KiB, one after the other. Prints their number and errno.
+# failed_ios read|write: $IOS of 4 KiB, one after the other. Prints how many got EILSEQ.
 failed_ios() {
-	fio --name=flips --filename="$DISK" --direct=1 --rw="$1" --bs=4k --size=$((IOS * 4))k \
-		--continue_on_error=io --thread --clocksource=clock_gettime 2>/dev/null |
-		sed -n 's/.*errors *: total=\([0-9]*\), first_error=\([0-9]*\).*/\1 \2/p' || true
+	local i
+
+	for ((i = 0; i < IOS; i++)); do
+		if [[ $1 == read ]]; then
+			dd if="$DISK" of=/dev/null bs=4k skip=$i count=1 iflag=direct status=none
+		else
+			dd if=/dev/zero of="$DISK" bs=4k seek=$i count=1 oflag=direct status=none
+		fi || true
+	done 2>&1 | grep -c 'Invalid or incomplete multibyte'
 }
 
 # all_caught read|write in|out
@@ -28,7 +34,7 @@ all_caught() {
 	guards=$(counter "${CATCHER[$1]}" guard_errors) refs=$(counter "${CATCHER[$1]}" ref_tag_errors)
 	inject "$link" "$rule part=data block=0 nth=1 every=3" \
 		"$rule part=guard block=3 nth=2 every=3" "$rule part=ref block=7 nth=3 every=3"
-	assert_eq "$(failed_ios "$1")" "$IOS 84" 'the failures, and the first errno'
+	assert_eq "$(failed_ios "$1")" $IOS 'the number of failures'
 	assert_eq "$(fired "$link")" "$EACH $EACH $EACH" 'what fired'
 	assert_eq $(($(counter "${CATCHER[$1]}" guard_errors) - guards)) $((2 * EACH)) 'guard_errors'
 	assert_eq $(($(counter "${CATCHER[$1]}" ref_tag_errors) - refs)) $EACH 'ref_tag_errors'
