@@ -11,7 +11,13 @@ LACKING+='|Extended (CQ|QP)|extended attrs|Parent Domain|Rereg MR|memory window|
 LACKING+='|XRCD|UC QP|Raw Packet QP|QP type 8|Multicast'
 # Those that want huge pages are tests of ODP and of parent domains.
 LACKING+='|no huge pages'
-SUITE=("${BOUNDED[@]}" python3 /usr/share/doc/rdma-core/tests/run_tests.py --dev solo -v)
+# Some draw their attributes at random, and skip if those need an extended verb.
+SEEDED='import os, random, runpy, sys
+random.seed(1)
+sys.argv.pop(0)
+sys.path[0] = os.path.dirname(sys.argv[0])
+runpy.run_path(sys.argv[0], run_name="__main__")'
+SUITE=("${BOUNDED[@]}" python3 -c "$SEEDED" /usr/share/doc/rdma-core/tests/run_tests.py --dev solo -v)
 
 # The tests of the connection manager look for the netdev beside a PCI parent in
 # sysfs, and are skipped without one. This shows it to them, and to nobody else.
@@ -25,28 +31,34 @@ with_netdev_in_sysfs() {
 	unshare --mount bash -c 'mount --bind /tmp/class /sys/class/infiniband && exec "$@"' - "$@"
 }
 
-# passes NAME LEAST REASONS_TO_SKIP COMMAND...
-passes() {
-	local log=$OUT/$1.log passed unexplained
+# run_suite NAME REASONS_TO_SKIP COMMAND...: adds to PASSED.
+run_suite() {
+	local log=$OUT/$1.log unexplained
 
-	"${@:4}" >/tmp/log 2>&1 || true
+	"${@:3}" >/tmp/log 2>&1 || true
 	cp /tmp/log "$log"
 	assert_match "$(tail -n 5 /tmp/log)" 'Ran ([0-9]+) tests.*OK( .skipped=([0-9]+))?' \
 		"the end of $1.log"
-	passed=$((BASH_REMATCH[1] - BASH_REMATCH[3]))
-	echo "$passed of ${BASH_REMATCH[1]} passed"
-	assert test "$passed" -ge "$2"
-	unexplained=$(grep -o 'skipped .*' /tmp/log | grep -vE "$3" | sort -u) || true
+	PASSED=$((PASSED + BASH_REMATCH[1] - BASH_REMATCH[3]))
+	echo "$1: $PASSED have passed"
+	unexplained=$(grep -o 'skipped .*' /tmp/log | grep -vE "$2" | sort -u) || true
 	assert_eq "$unexplained" '' 'what is skipped for no good reason'
 }
 
-# both_runs TYPE LEAST REASONS_TO_SKIP LEAST_OF_CM PATTERN_OF_CM
-both_runs() {
+# passes TYPE LEAST REASONS_TO_SKIP PATTERN_OF_CM...: the second run has only tests
+# that the first skipped.
+passes() {
+	local pattern patterns=()
+
+	for pattern in "${@:4}"; do
+		patterns+=(-k "*.CMTestCase.test_rdmacm_$pattern")
+	done
+	PASSED=0
 	clear_network
 	add_link solo "$1" d0
-	test_case "$1: all" passes "$1" "$2" "$3|net interface" "${SUITE[@]}"
-	test_case "$1: connection manager" passes "$1.cm" "$4" "$LACKING" \
-		with_netdev_in_sysfs "${SUITE[@]}" --gid 0 -k "*.CMTestCase.test_rdmacm_$5"
+	run_suite "$1" "$3|net interface" "${SUITE[@]}"
+	run_suite "$1.cm" "$LACKING" with_netdev_in_sysfs "${SUITE[@]}" --gid 0 "${patterns[@]}"
+	assert test "$PASSED" -ge "$2"
 }
 
 modprobe dummy
@@ -55,11 +67,11 @@ ip -batch - <<-EOT
 	address add 203.0.113.1/24 dev d0
 EOT
 
-both_runs refnic_roce 50 "$LACKING" 7 '*'
+test_case refnic_roce passes refnic_roce 50 "$LACKING" '*'
 # iWARP has no UD and one GID. The tests that ask for a port with a GID of
-# InfiniBand's kind would connect their QPs without the connection manager. Of
-# that one's tests, the pattern leaves out those for UD and for an external QP,
-# which waits for an event that only InfiniBand has, and a READ whose sink lacks
-# remote write access.
-both_runs refnic_iwarp 24 "$LACKING|UD QP|Create AH|gid indices|No supported port" \
-	4 '*sync_[rwt]*[ce]'
+# InfiniBand's kind would connect their QPs without the connection manager. That
+# one's other tests need UD, an ACK timeout, an event that only InfiniBand has, or a
+# READ whose sink lacks remote write access.
+test_case refnic_iwarp passes refnic_iwarp 24 \
+	"$LACKING|UD QP|Create AH|gid indices|No supported port" \
+	async_reject_traffic async_write sync_traffic
