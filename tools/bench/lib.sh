@@ -159,7 +159,7 @@ decimal() {
 
 # print_row LABEL CELL...
 print_row() {
-	printf '%-54s' "$1"
+	printf '%-62s' "$1"
 	printf '%11s' "${@:2}"
 	echo
 }
