@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* How an iWARP connection is made: MPA's frames, with the device on either side. */
 
+#include "control.h"
 #include "iwarp_peer.h"
 
 #define V2	(FRAME_CRC | FRAME_ENHANCED)
@@ -481,6 +482,20 @@ static void port_is_shared(struct kunit *test)
 	mock_expect_close(mock);
 }
 
+FX_NO_ROWS(fatal_event_while_connecting, fx_iwarp_types);
+
+/* The stream has not begun, so no Terminate belongs in it. */
+static void fatal_event_while_connecting(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+
+	mock_device_connects(mock, &mock_usual_param);
+	mock_take_frame(mock, false);
+	control_inject(mock->fx, "raise event=qp-fatal qp=%u", mock->fx->a.qp->qp_num);
+	mock_await_event(mock, RDMA_CM_EVENT_CONNECT_ERROR);
+	mock_expect_close(mock);
+}
+
 static struct kunit_case mpa_cases[] = {
 	FX_CASE(accept_terms),
 	FX_CASE(connect_terms),
@@ -497,6 +512,7 @@ static struct kunit_case mpa_cases[] = {
 	FX_CASE(other_port_space),
 	FX_CASE(peer_to_peer_passive),
 	FX_CASE(peer_to_peer_active),
+	FX_CASE(fatal_event_while_connecting),
 	FX_CASE(port_is_shared),
 	{}
 };

@@ -74,6 +74,9 @@ bool iwarp_qp_progress(struct refnic_qp *base)
 	struct iwarp_qp *qp = to_iwarp_qp(base);
 	bool more = false;
 
+	/* An injected event may have failed it, and a Reply must not undo that. */
+	if (qp->connecting && base->state == IB_QPS_ERR)
+		iwarp_cm_close(qp);
 	if (qp->connecting)
 		iwarp_cm_await_reply(qp);
 	if (iwarp_streaming(qp))

@@ -25,14 +25,12 @@ static enum refnic_op roce_fault_op(const struct sk_buff *skb, u32 offset)
 }
 
 /* Others may share the bytes. Without memory for a copy, the packet is as good as lost. */
-static struct sk_buff *roce_fault_corrupt(struct sk_buff *skb, u32 at)
+static bool roce_fault_corrupt(struct sk_buff *skb, u32 at)
 {
-	struct sk_buff *copy = skb_copy(skb, GFP_ATOMIC);
-
-	consume_skb(skb);
-	if (copy)
-		copy->data[at] ^= 1;
-	return copy;
+	if (skb_ensure_writable(skb, at + 1))
+		return false;
+	skb->data[at] ^= 1;
+	return true;
 }
 
 /* Takes the packet that lies from @offset to @end of @skb. Adds to @out what now goes on. */
@@ -47,14 +45,14 @@ void roce_faults_apply(struct roce_qp *qp, enum refnic_way way, struct sk_buff *
 	struct sk_buff *twin, *overtaken = held->skb;
 
 	if (refnic_injects(&qp->base, REFNIC_INJECT_CORRUPT, op, way, NULL))
-		skb = roce_fault_corrupt(skb, end - ROCE_ICRC_SIZE - 1);
-	if (drop || !skb) {
+		drop |= !roce_fault_corrupt(skb, end - ROCE_ICRC_SIZE - 1);
+	if (drop) {
 		roce_drop(qp->base.ibqp.device, ROCE_DROP_INJECTED, 1);
 		kfree_skb(skb);
 		return;
 	}
 
-	twin = duplicate ? skb_copy(skb, GFP_ATOMIC) : NULL;
+	twin = duplicate ? pskb_copy(skb, GFP_ATOMIC) : NULL;
 	if (twin)
 		__skb_queue_tail(out, twin);
 	held->skb = NULL;
