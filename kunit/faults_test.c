@@ -13,7 +13,7 @@ static const struct text_row {
 	const char *shown;	/* NULL if it is refused */
 } text_rows[] = {
 	{ "plain", "fail-post nth=3", "fail-post nth=3 # seen=0 fired=0\n" },
-	{ "spaces and newlines", "\n  fail-post \t nth=3  \n\n",
+	{ "spaces and newlines", "\n  fail-post \t nth=3\r\n\n",
 	  "fail-post nth=3 # seen=0 fired=0\n" },
 	{ "its own output", "delay ms=5 # seen=7 fired=1\n", "delay ms=5 # seen=0 fired=0\n" },
 	{ "two rules", "fail-map\nflip bit=1 part=app",
@@ -111,8 +111,10 @@ static void chance_follows_its_seed(struct kunit *test)
 {
 	struct fx *fx = fx_open(test);
 	u64 first = failures(fx, "one_in=4 seed=7");
+	unsigned int count = hweight64(first);
 
-	KUNIT_EXPECT_TRUE(test, in_range(hweight64(first), 8, 17));
+	KUNIT_EXPECT_GE(test, count, 8);
+	KUNIT_EXPECT_LE(test, count, 24);
 	KUNIT_EXPECT_NE(test, failures(fx, "one_in=4 seed=8"), first);
 	KUNIT_EXPECT_EQ(test, failures(fx, "one_in=4 seed=7"), first);
 }

@@ -270,8 +270,10 @@ static const struct failure_row {
 	{ "rejected", { FRAME_REJECT, 1, 0, 3, "why" }, RDMA_CM_EVENT_REJECTED, -ECONNREFUSED },
 	{ "markers", { FRAME_MARKERS, 1 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
 	{ "revision 3", { 0, 3 }, RDMA_CM_EVENT_CONNECT_ERROR, -EOPNOTSUPP },
-	{ "an ORD of 129", { V2, 2, DEPTHS(4, 129) }, RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
-	{ "an RTR that was not offered", { V2, 2, MODE_P2P | MODE_SEND }, RDMA_CM_EVENT_CONNECT_ERROR,
+	{ "an ORD of 129", { V2, 2, DEPTHS(4, 129) },
+	  RDMA_CM_EVENT_CONNECT_ERROR, -EPROTO, 0x2006 },
+	{ "an RTR that was not offered", { V2, 2, MODE_P2P | MODE_SEND },
+	  RDMA_CM_EVENT_CONNECT_ERROR,
 	  -EPROTO, 0x2007 },
 };
 
@@ -408,8 +410,8 @@ static void peer_to_peer_passive(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, mock_expect_segment(mock, OP_RESPONSE).len, 0);
 	fx_expect_no_wc(fx, fx->a.recv_cq);
 
-	put_segment(&mock->out, &(struct segment){ OP_SEND,
-						   .msn = 1 + (row->chosen == MODE_SEND) });
+	put_segment(&mock->out,
+		    &(struct segment){ OP_SEND, .msn = 1 + (row->chosen == MODE_SEND) });
 	mock_flush(mock);
 	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
 }

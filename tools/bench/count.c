@@ -5,28 +5,20 @@
  * writes them to the file counts=.
  */
 
-#include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Version 1 of QEMU's interface, for which Debian 12 has no header. */
-struct qemu_plugin_tb;
+#include "qemu_plugin.h"
+
 const int qemu_plugin_version = 1;
-uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
-size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
-					   void (*call)(uint64_t id, struct qemu_plugin_tb *tb));
-void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb,
-					  void (*call)(unsigned int cpu, void *data), int flags,
-					  void *data);
 
 struct block {
 	struct block *next;
-	uint64_t address;
-	uint64_t instructions;
-	uint64_t passes;
+	unsigned long long address;
+	unsigned long long instructions;
+	unsigned long long passes;
 };
 
 static struct block *blocks;
@@ -38,8 +30,8 @@ static void write_counts(void)
 {
 	for (const struct block *block = blocks; block; block = block->next)
 		if (block->passes)
-			fprintf(counts, "%016" PRIx64 " ~ %" PRIu64 " %" PRIu64 "\n",
-				block->address, block->passes, block->instructions);
+			fprintf(counts, "%016llx ~ %llu %llu\n", block->address, block->passes,
+				block->instructions);
 	fflush(counts);
 }
 

@@ -54,8 +54,8 @@ static int refnic_control_apply(struct file *file, char *text)
 
 static ssize_t refnic_control_write(struct kiocb *iocb, struct iov_iter *from)
 {
-	size_t len = iov_iter_count(from);
 	char *text __free(kfree) = kzalloc(SZ_4K + 1, GFP_KERNEL);
+	size_t len = iov_iter_count(from);
 
 	if (!text)
 		return -ENOMEM;

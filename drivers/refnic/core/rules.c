@@ -65,7 +65,7 @@ static const char *const refnic_status_names[] = {
 	[IB_WC_GENERAL_ERR] = "general_err",
 };
 
-#define WORDS(array)	.words = (array), .max = ARRAY_SIZE(array) - 1
+#define WORDS(kind)	.words = refnic_##kind##_names, .max = ARRAY_SIZE(refnic_##kind##_names) - 1
 
 /* A value is a number from @min to @max, or the index of one of @words. */
 static const struct refnic_field_form {
@@ -74,18 +74,18 @@ static const struct refnic_field_form {
 	const char *const *words;
 } refnic_fields[REFNIC_FIELDS] = {
 	[REFNIC_FIELD_QP] = { "qp", 1, 0xffffff },
-	[REFNIC_FIELD_OPCODE] = { "opcode", WORDS(refnic_op_names) },
-	[REFNIC_FIELD_WAY] = { "way", WORDS(refnic_way_names) },
-	[REFNIC_FIELD_OBJECT] = { "object", WORDS(refnic_object_names) },
-	[REFNIC_FIELD_PART] = { "part", WORDS(refnic_part_names) },
+	[REFNIC_FIELD_OPCODE] = { "opcode", WORDS(op) },
+	[REFNIC_FIELD_WAY] = { "way", WORDS(way) },
+	[REFNIC_FIELD_OBJECT] = { "object", WORDS(object) },
+	[REFNIC_FIELD_PART] = { "part", WORDS(part) },
 	[REFNIC_FIELD_BLOCK] = { "block", 0, REFNIC_MAX_MESSAGE / RDMA_PI_MIN_INTERVAL - 1 },
 	[REFNIC_FIELD_BIT] = { "bit", 0, RDMA_PI_MAX_INTERVAL * BITS_PER_BYTE - 1 },
 	[REFNIC_FIELD_BYTES] = { "bytes", 1, U16_MAX, 1 },
 	[REFNIC_FIELD_STATUS] = {
-		"status", .preset = IB_WC_GENERAL_ERR, WORDS(refnic_status_names)
+		"status", .preset = IB_WC_GENERAL_ERR, WORDS(status)
 	},
 	[REFNIC_FIELD_MS] = { "ms", 1, 600 * MSEC_PER_SEC, 100 },
-	[REFNIC_FIELD_EVENT] = { "event", WORDS(refnic_alarm_names) },
+	[REFNIC_FIELD_EVENT] = { "event", WORDS(alarm) },
 	[REFNIC_FIELD_NTH] = { "nth", 1, U32_MAX },
 	[REFNIC_FIELD_EVERY] = { "every", 1, U32_MAX, 1 },
 	[REFNIC_FIELD_ONE_IN] = { "one_in", 1, U32_MAX, 1 },

@@ -89,7 +89,8 @@ int __init roce_icrc_init(void)
 	roce_icrc_seed = crc32_le(U32_MAX, (const u8 *)&lrh, sizeof(lrh));
 	roce_icrc_tabulate(roce_icrc_psns, ARRAY_SIZE(roce_icrc_psns), 0);
 	roce_icrc_tabulate(roce_icrc_ids, ARRAY_SIZE(roce_icrc_ids),
-			   offsetofend(struct roce_outer, bth) - offsetofend(struct roce_outer, ip4.id));
+			   offsetofend(struct roce_outer, bth) -
+			   offsetofend(struct roce_outer, ip4.id));
 
 	roce_crc32 = refnic_crc_open("crc32");
 	return PTR_ERR_OR_ZERO(roce_crc32);

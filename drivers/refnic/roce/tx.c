@@ -216,7 +216,7 @@ bool roce_tx_flush(struct roce_qp *qp)
 		} else if (why == ROCE_DROP_NO_ROUTE || train->stalls == ROCE_MAX_STALLS) {
 			roce_drop(qp->base.ibqp.device, why, train->packets);
 		} else {
-			train->stalls += train->stalled_at != jiffies;
+			train->stalls += !train->stalls || time_after(jiffies, train->stalled_at);
 			train->stalled_at = jiffies;
 			train->room = 0;
 			refnic_engine_kick_at(&qp->base, jiffies + 1);

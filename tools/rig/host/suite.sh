@@ -147,7 +147,7 @@ run_on_host() {
 }
 
 run_in_guest() {
-	local name=$1 dir=$2 command boot
+	local name=$1 dir=$2 command boot boots
 
 	if [[ $name == kunit/all ]]; then
 		command=(tools/rig/guest/kunit.sh refnic_kunit '*')
@@ -161,7 +161,8 @@ run_in_guest() {
 	read_directives "${command[0]}"
 	need_snapshot
 	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
-	for ((boot = 0; boot < ${GUEST[boots]}; boot++)); do
+	boots=${GUEST[boots]}
+	for ((boot = 0; boot < boots; boot++)); do
 		((!boot)) || [[ -s $dir/status ]] || break
 		rm -f "$dir/status"
 		run_guests "$dir" test </dev/null 2>&1 | stdbuf -o0 tr -d '\r' >>"$dir/log"

@@ -57,6 +57,8 @@ carries() {
 # The premise of this test: plain SENDs (04h), and none with invalidate (17h).
 never_invalidates() {
 	has_sessions || login
+	# The filter sees only the first packet of a train.
+	ethtool -K v0 gso off tx-udp-segmentation off
 	start_capture v0
 	dd if="$(find_disk 1)" of=/dev/null bs=4k count=8 iflag=direct status=none
 	stop_capture /tmp/tgt.pcap
