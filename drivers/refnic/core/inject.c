@@ -11,6 +11,10 @@
 
 #include "core.h"
 
+/* Counts the devices that have a rule. */
+struct static_key_false refnic_injecting = STATIC_KEY_FALSE_INIT;
+EXPORT_SYMBOL_NS_GPL(refnic_injecting, REFNIC_INTERNAL);
+
 static bool refnic_rule_allows(const struct refnic_rule *rule, enum refnic_field field, u32 value)
 {
 	return !test_bit(field, &rule->given) || rule->value[field] == value;
@@ -62,9 +66,6 @@ static u32 refnic_rule_value(const struct refnic_rule *rule)
 		return 0;
 	}
 }
-
-DEFINE_STATIC_KEY_FALSE(refnic_injecting);
-EXPORT_SYMBOL_NS_GPL(refnic_injecting, REFNIC_INTERNAL);
 
 /* Any context. If several rules fire, the last gives *@value. That pointer may be NULL. */
 bool refnic_inject_decide(struct refnic_dev *dev, const struct refnic_occasion *occasion,
