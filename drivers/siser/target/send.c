@@ -134,7 +134,9 @@ static struct ib_send_wr *sisert_send_seal(struct sisert_conn *conn, struct sise
 	if (signal)
 		conn->tx_unsignalled = 0;
 	tx->wr.send_flags = signal ? IB_SEND_SIGNALED : 0;
-	if (tx->wr.num_sge == 1 && tx->sge[0].length <= conn->max_inline)
+	/* siw fails an inline SEND that invalidates. */
+	if (tx->wr.opcode == IB_WR_SEND && tx->wr.num_sge == 1 &&
+	    tx->sge[0].length <= conn->max_inline)
 		tx->wr.send_flags |= IB_SEND_INLINE;
 
 	ib_dma_sync_single_for_device(conn->device, tx->sge[0].addr, tx->sge[0].length,

@@ -13,9 +13,10 @@ modinfo siw >/dev/null 2>&1 || {
 
 use_fabric siw refnic_iwarp 9000
 connection_cases 'to siw'
-perftest_cases 'to siw' bw
+perftest_cases 'to siw' lat
 
-# ucmatose's server speaks first, which takes a mode that siw never asks for.
+# The servers of ucmatose and ib_write_lat speak first, which takes a mode that siw
+# never asks for.
 use_fabric refnic_iwarp siw 9000
 test_case 'from siw: rping' rping_validates
-perftest_cases 'from siw' lat
+perftest_cases 'from siw' bw
