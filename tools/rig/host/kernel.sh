@@ -15,11 +15,11 @@ STOCK_MODULES=(
 	drivers/{block,nvme,target,uio,virtio}
 	drivers/infiniband/{core,sw,ulp/iser,ulp/isert,ulp/srp,ulp/srpt}
 	drivers/md/dm-{mod,multipath,round-robin}.ko.xz
-	drivers/net/{dummy,macvlan,net_failover,tun,veth,virtio_net}.ko.xz
+	drivers/net/bonding drivers/net/{dummy,macvlan,net_failover,tun,veth,virtio_net}.ko.xz
 	drivers/scsi/{'*iscsi*','scsi_*',sd_mod,sg}.ko.xz
 	fs/{9p,configfs,ext4,jbd2,mbcache.ko.xz,netfs,overlayfs}
 	fs/{lockd,nfs,nfs_common,nfsd,xfs}
-	net/{802,8021q,9p,core,dns_resolver,llc,sched,sunrpc} 'net/ipv?/*udp_tunnel.ko.xz'
+	net/{802,8021q,9p,bridge,core,dns_resolver,llc,sched,sunrpc,tls} 'net/ipv?/*udp_tunnel.ko.xz'
 )
 
 # Compiled without KASAN's and UBSAN's checks. An emulated guest spends most of its

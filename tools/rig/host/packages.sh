@@ -16,7 +16,7 @@ GUEST_PACKAGES=(
 	bash busybox-static coreutils dash diffutils findutils grep mawk sed
 	kmod mount procps util-linux
 	ethtool iproute2 iputils-ping tcpdump
-	dbus open-iscsi targetcli-fb tgt
+	dbus libiscsi-bin open-iscsi targetcli-fb tgt
 	e2fsprogs fio sg3-utils xfsprogs
 	dmsetup nfs-kernel-server nvme-cli
 	ibverbs-providers ibverbs-utils perftest python3-pyverbs rdmacm-utils
