@@ -109,6 +109,24 @@ static void refnic_engine_timer(struct timer_list *timer)
 	refnic_engine_kick(container_of(timer, struct refnic_qp, timer));
 }
 
+/* The same, for the engine, and for a wait of less than a tick. It costs more. */
+void refnic_engine_kick_exactly(struct refnic_qp *qp, ktime_t when)
+{
+	struct hrtimer *timer = &qp->fine_timer;
+
+	refnic_assert_engine(qp);
+
+	if (!hrtimer_is_queued(timer) || ktime_before(when, hrtimer_get_expires(timer)))
+		hrtimer_start(timer, when, HRTIMER_MODE_ABS);
+}
+EXPORT_SYMBOL_NS_GPL(refnic_engine_kick_exactly, REFNIC_INTERNAL);
+
+static enum hrtimer_restart refnic_engine_fine_timer(struct hrtimer *timer)
+{
+	refnic_engine_kick(container_of(timer, struct refnic_qp, fine_timer));
+	return HRTIMER_NORESTART;
+}
+
 /* A card would have begun what was posted, and consumers do post a last word and hang up. */
 static void refnic_engine_catch_up(struct refnic_qp *qp)
 {
@@ -146,15 +164,18 @@ void refnic_engine_init(struct refnic_qp *qp)
 			to_refnic_dev(qp->ibqp.device)->transport->engine_key);
 	INIT_WORK(&qp->doorbell, refnic_engine_doorbell);
 	timer_setup(&qp->timer, refnic_engine_timer, 0);
+	hrtimer_init(&qp->fine_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	qp->fine_timer.function = refnic_engine_fine_timer;
 	mutex_init(&qp->pause_mutex);
 	lockdep_init_map(&qp->engine_map, "refnic_engine", &key, 0);
 }
 
-/* On return the engine is not running, and neither a kick nor the timer starts it. */
+/* On return the engine is not running, and neither a kick nor a timer starts it. */
 void refnic_engine_stop(struct refnic_qp *qp)
 {
 	refnic_engine_catch_up(qp);
 	disable_work_sync(&qp->engine);
 	disable_work_sync(&qp->doorbell);
 	timer_shutdown_sync(&qp->timer);
+	hrtimer_cancel(&qp->fine_timer);
 }

@@ -13,6 +13,7 @@
 #ifndef REFNIC_H
 #define REFNIC_H
 
+#include <linux/hrtimer.h>
 #include <linux/lockdep.h>
 #include <linux/rhashtable-types.h>
 #include <linux/sizes.h>
@@ -185,6 +186,7 @@ struct refnic_send_wqe {
 	/* The transport's numbering of this request. Zero when first fetched. */
 	u32 first_seq;
 	u32 seq_count;
+	u32 seq_part;
 	union {
 		struct {
 			u64 addr;
@@ -247,6 +249,7 @@ struct refnic_qp {
 	struct work_struct engine;
 	struct work_struct doorbell;
 	struct timer_list timer;
+	struct hrtimer fine_timer;
 	struct mutex pause_mutex;	/* held by whoever paused the engine */
 	struct lockdep_map engine_map;
 	struct pid *holder;		/* written under @pause_mutex */
@@ -422,6 +425,7 @@ void refnic_port_query(struct ib_device *ibdev, struct ib_port_attr *attr);
 /* engine.c */
 void refnic_engine_kick(struct refnic_qp *qp);
 void refnic_engine_kick_at(struct refnic_qp *qp, unsigned long when);
+void refnic_engine_kick_exactly(struct refnic_qp *qp, ktime_t when);
 void refnic_engine_pause(struct refnic_qp *qp);
 void refnic_engine_resume(struct refnic_qp *qp);
 

@@ -12,7 +12,7 @@
 
 #define ROCE_DIALOGUE_TURNS	64
 #define ROCE_ACK_PATIENCE	2	/* ticks, the first of which has begun */
-/* Far less than any requester's window. */
+/* Far less than a requester's window, unless loss has cut it. A probe then ends the wait. */
 #define ROCE_MAX_UNACKED	32
 
 void roce_ack_queue(struct roce_ack *ack, u8 syndrome)

@@ -20,6 +20,7 @@ const struct rdma_stat_desc roce_counters[ROCE_COUNTERS] = {
 	[ROCE_RX_BYTES] = { "rx_bytes" },
 	[ROCE_RETRANSMITTED] = { "retransmitted_packets" },
 	[ROCE_TIMEOUTS] = { "timeouts" },
+	[ROCE_PROBES] = { "probes" },
 	[ROCE_DUPLICATES] = { "duplicate_requests" },
 	[ROCE_TX_NAKS] = { "tx_naks" },
 	[ROCE_RX_NAKS] = { "rx_naks" },

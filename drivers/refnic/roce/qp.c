@@ -295,6 +295,9 @@ static int roce_qp_modify(struct roce_qp *qp, const struct ib_qp_attr *attr, int
 		roce_tx_aim(qp, &qp->path, qp->attr.dest_qp_num);
 	if (mask & IB_QP_PATH_MTU)
 		qp->mtu = ib_mtu_enum_to_int(attr->path_mtu);
+	/* 4.096 us times a power of two, and never less: the conversion and this tick both cut. */
+	if (mask & IB_QP_TIMEOUT)
+		qp->timeout_ticks = nsecs_to_jiffies(4096ULL << attr->timeout) + 2;
 	if (mask & IB_QP_RQ_PSN)
 		qp->resp.expected = attr->rq_psn;
 	if (mask & IB_QP_SQ_PSN)

@@ -8,15 +8,6 @@
 
 #include "roce.h"
 
-/* Most PSNs without an answer. */
-#define ROCE_WINDOW		256
-/* A long message asks for an ACK this often, so that the window keeps moving. */
-#define ROCE_ACK_INTERVAL	64
-/*
- * Nothing slows down the answer to a READ, so a long one is asked for in parts
- * of this many packets. A retry stays inside its part, as the responder needs.
- */
-#define ROCE_READ_PART		128
 #define ROCE_RNR_FOREVER	7
 
 void roce_requester_start(struct roce_qp *qp, u32 psn)
@@ -24,12 +15,14 @@ void roce_requester_start(struct roce_qp *qp, u32 psn)
 	qp->req = (struct roce_requester) {
 		.acked = psn, .next = psn, .high = psn, .assigned = psn,
 	};
+	roce_pace_init(&qp->req.pace);
 }
 
-/* 4.096 us times a power of two, and never less: the conversion and this tick both cut. */
-static void roce_restart_ack_timer(struct roce_qp *qp)
+static void roce_begin_waiting(struct roce_requester *req)
 {
-	qp->req.deadline = jiffies + nsecs_to_jiffies(4096ULL << qp->attr.timeout) + 2;
+	req->since = jiffies;
+	if (unlikely(req->pace.wary))
+		req->pace.since = ktime_get();
 }
 
 static void roce_rewind(struct roce_qp *qp)
@@ -53,14 +46,15 @@ static void roce_retry(struct roce_qp *qp)
 		roce_fail_oldest(qp, IB_WC_RETRY_EXC_ERR, "the peer does not answer");
 		return;
 	}
+	roce_pace_lost(&qp->req.pace);
 	roce_rewind(qp);
-	roce_restart_ack_timer(qp);
+	qp->req.since = jiffies;
 }
 
 /* The end of the part of a READ that packet @index belongs to. */
 static u32 roce_read_part_end(const struct refnic_send_wqe *wqe, u32 index)
 {
-	return min(round_down(index, ROCE_READ_PART) + ROCE_READ_PART, wqe->seq_count);
+	return min(round_down(index, wqe->seq_part) + wqe->seq_part, wqe->seq_count);
 }
 
 static u8 roce_data_opcode(enum ib_wr_opcode opcode, bool first, bool last)
@@ -87,11 +81,12 @@ static u8 roce_data_opcode(enum ib_wr_opcode opcode, bool first, bool last)
 static u32 roce_data_followers(const struct roce_qp *qp, const struct refnic_send_wqe *wqe,
 			       u32 index)
 {
-	u32 asks_for_ack = min(round_up(index + 1, ROCE_ACK_INTERVAL), wqe->seq_count) - 1;
+	const struct roce_pace *pace = &qp->req.pace;
+	u32 asks_for_ack = min(round_up(index + 1, pace->ack_interval), wqe->seq_count) - 1;
 
 	if (!index || index == asks_for_ack)
 		return 0;
-	return min(asks_for_ack - index, ROCE_WINDOW - (qp->req.next - qp->req.acked)) - 1;
+	return min(asks_for_ack - index, pace->window - (qp->req.next - qp->req.acked)) - 1;
 }
 
 /* Each of these sends from req.next on, and returns the PSNs that it has covered, or 0. */
@@ -103,7 +98,7 @@ static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 i
 		.opcode = roce_data_opcode(wqe->opcode, !index, last),
 		.solicited = last && (wqe->flags & IB_SEND_SOLICITED) &&
 			     wqe->opcode != IB_WR_RDMA_WRITE,
-		.ack_request = last || (index + 1) % ROCE_ACK_INTERVAL == 0,
+		.ack_request = last || IS_ALIGNED(index + 1, qp->req.pace.ack_interval),
 		.qpn = qp->attr.dest_qp_num,
 		.psn = qp->req.next,
 		.followers = roce_data_followers(qp, wqe, index),
@@ -169,6 +164,18 @@ static u32 roce_send_read_or_atomic(struct roce_qp *qp, struct refnic_send_wqe *
 	return psns;
 }
 
+/*
+ * Nothing slows down the answer to a READ, so a long one is asked for in parts.
+ * Their size is fixed now: a retry must stay inside what the responder remembers.
+ */
+static void roce_assign_psns(struct roce_qp *qp, struct refnic_send_wqe *wqe)
+{
+	wqe->first_seq = qp->req.assigned;
+	wqe->seq_count = roce_packet_count(qp, wqe->length);
+	wqe->seq_part = 2 * qp->req.pace.ack_interval;
+	qp->req.assigned += wqe->seq_count;
+}
+
 /* Returns the packets that it has sent. */
 static u32 roce_send_next(struct roce_qp *qp)
 {
@@ -176,15 +183,10 @@ static u32 roce_send_next(struct roce_qp *qp)
 	struct refnic_send_wqe *wqe = refnic_sq_fetch(&qp->base);
 	u32 index, psns;
 
-	if (!wqe)
+	if (!wqe || req->next - req->acked >= req->pace.window)
 		return 0;
-	if (!wqe->seq_count) {
-		wqe->first_seq = req->assigned;
-		wqe->seq_count = roce_packet_count(qp, wqe->length);
-		req->assigned += wqe->seq_count;
-	}
-	if (req->next - req->acked >= ROCE_WINDOW)
-		return 0;
+	if (!wqe->seq_count)
+		roce_assign_psns(qp, wqe);
 
 	index = req->next - wqe->first_seq;
 	psns = refnic_wqe_reads(wqe) ? roce_send_read_or_atomic(qp, wqe, index) :
@@ -195,8 +197,10 @@ static u32 roce_send_next(struct roce_qp *qp)
 	if (unlikely(req->next != req->high))
 		refnic_count(qp->base.ibqp.device, ROCE_RETRANSMITTED,
 			     refnic_wqe_reads(wqe) ? 1 : min(psns, req->high - req->next));
+	else if (unlikely(req->pace.wary))
+		roce_pace_time(&req->pace, req->next);
 	if (req->acked == req->high)
-		roce_restart_ack_timer(qp);
+		roce_begin_waiting(req);
 	req->next += psns;
 	if (roce_psn_before(req->high, req->next))
 		req->high = req->next;
@@ -205,39 +209,71 @@ static u32 roce_send_next(struct roce_qp *qp)
 	return refnic_wqe_reads(wqe) ? 1 : psns;
 }
 
+/* A timeout of 0 is none, and then nothing is repeated unless the peer asks for it. */
 static bool roce_deadline_runs(const struct roce_qp *qp)
 {
-	/* A timeout of 0 is none. */
 	return qp->req.acked != qp->req.high && (qp->req.rnr_wait || qp->attr.timeout);
 }
 
-static void roce_deadline_passed(struct roce_qp *qp)
+static bool roce_probe_due(const struct roce_requester *req)
 {
-	if (qp->req.rnr_wait) {
-		qp->req.rnr_wait = false;
-		roce_restart_ack_timer(qp);
-	} else {
+	if (likely(!req->pace.wary))
+		return time_after_eq(jiffies, req->since + req->pace.calm_ticks);
+	return !ktime_before(ktime_get(), roce_pace_deadline(&req->pace));
+}
+
+static void roce_check_deadlines(struct roce_qp *qp)
+{
+	struct roce_requester *req = &qp->req;
+
+	if (unlikely(req->rnr_wait)) {
+		req->rnr_wait = time_before(jiffies, req->rnr_end);
+		roce_begin_waiting(req);
+	} else if (time_after_eq(jiffies, req->since + qp->timeout_ticks)) {
 		refnic_count(qp->base.ibqp.device, ROCE_TIMEOUTS, 1);
 		roce_retry(qp);
+	} else if (qp->attr.retry_cnt && roce_probe_due(req)) {
+		refnic_count(qp->base.ibqp.device, ROCE_PROBES, 1);
+		roce_pace_probe(&req->pace);
+		roce_rewind(qp);
 	}
+}
+
+static void roce_await_deadlines(struct roce_qp *qp)
+{
+	const struct roce_requester *req = &qp->req;
+	unsigned long ticks = qp->timeout_ticks;
+
+	if (unlikely(req->rnr_wait)) {
+		refnic_engine_kick_at(&qp->base, req->rnr_end);
+		return;
+	}
+	if (qp->attr.retry_cnt && req->pace.wary)
+		refnic_engine_kick_exactly(&qp->base, roce_pace_deadline(&req->pace));
+	else if (qp->attr.retry_cnt)
+		ticks = min(ticks, req->pace.calm_ticks);
+	refnic_engine_kick_at(&qp->base, req->since + ticks);
 }
 
 bool roce_requester_send(struct roce_qp *qp)
 {
+	struct roce_requester *req = &qp->req;
 	u32 packets = 0, sent;
 
 	if (!refnic_sq_running(&qp->base))
 		return false;
 
-	if (roce_deadline_runs(qp) && time_after_eq(jiffies, qp->req.deadline))
-		roce_deadline_passed(qp);
-	while (packets < ROCE_TX_BUDGET && !qp->req.rnr_wait && (sent = roce_send_next(qp))) {
+	if (unlikely(req->pace.probe == ROCE_PROBE_ANSWERED))
+		roce_pace_end_probe(&req->pace, req->acked != req->high);
+	if (roce_deadline_runs(qp))
+		roce_check_deadlines(qp);
+	while (packets < ROCE_TX_BUDGET && !req->rnr_wait && (sent = roce_send_next(qp))) {
 		if (!packets)
 			roce_ack_follow_request(qp);
 		packets += sent;
 	}
 	if (roce_deadline_runs(qp))
-		refnic_engine_kick_at(&qp->base, qp->req.deadline);
+		roce_await_deadlines(qp);
 	return packets >= ROCE_TX_BUDGET;
 }
 
@@ -246,12 +282,14 @@ static void roce_advance(struct roce_qp *qp, const struct refnic_send_wqe *wqe, 
 {
 	struct roce_requester *req = &qp->req;
 
+	if (unlikely(req->pace.wary))
+		roce_pace_advance(&req->pace, psn, psn - req->acked);
 	req->acked = psn;
 	req->retries = 0;
 	req->rnr_retries = 0;
 	req->rewound = false;
 	req->rnr_wait = false;
-	roce_restart_ack_timer(qp);
+	req->since = jiffies;
 
 	/* An answer to what was sent before a rewind saves sending it again. */
 	if (roce_psn_before(req->next, psn))
@@ -300,7 +338,8 @@ static void roce_receive_rnr(struct roce_qp *qp, u8 syndrome)
 
 	req->retries = 0;
 	req->rnr_wait = true;
-	req->deadline = jiffies + 1 + usecs_to_jiffies(roce_rnr_usecs(syndrome));
+	req->pace.timing = false;
+	req->rnr_end = jiffies + 1 + usecs_to_jiffies(roce_rnr_usecs(syndrome));
 	roce_rewind(qp);
 }
 
@@ -353,7 +392,7 @@ static bool roce_read_response_fits(const struct roce_qp *qp, const struct refni
 	bool last = index + pkt->followers + 1 >= roce_read_part_end(wqe, index);
 
 	return wqe->opcode == IB_WR_RDMA_READ &&
-	       (index % ROCE_READ_PART || (pkt->traits & ROCE_FIRST)) &&
+	       (!IS_ALIGNED(index, wqe->seq_part) || (pkt->traits & ROCE_FIRST)) &&
 	       last == !!(pkt->traits & ROCE_LAST) &&
 	       pkt->payload_len == min(wqe->length - index * qp->mtu, qp->mtu);
 }

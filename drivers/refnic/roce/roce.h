@@ -52,6 +52,31 @@ struct roce_ah {
 	struct rdma_ah_attr attr;
 };
 
+enum roce_probe {
+	ROCE_NO_PROBE,
+	ROCE_PROBE_SENT,
+	ROCE_PROBE_ANSWERED,
+};
+
+struct roce_pace {
+	u32 window;			/* most PSNs without an answer */
+	u32 ack_interval;		/* a power of two */
+	unsigned long calm_ticks;	/* of silence before a probe, unless @wary */
+	bool wary;
+
+	/* These change only while it is. Times are in nanoseconds. */
+	bool timing;
+	u8 backoff;
+	enum roce_probe probe;
+	u32 earned;			/* @window, but for its limit and for probes */
+	u32 answered;			/* PSNs since that changed */
+	s32 round_trip;
+	s32 jitter;
+	u32 timed_psn;
+	ktime_t timed_at;
+	ktime_t since;			/* the silence began */
+};
+
 /* acked <= next <= high <= assigned */
 struct roce_requester {
 	u32 acked;			/* oldest PSN without an answer */
@@ -63,7 +88,9 @@ struct roce_requester {
 	u8 rnr_retries;
 	bool rewound;			/* for the present gap in the responses */
 	bool rnr_wait;
-	unsigned long deadline;		/* end of the RNR wait, or else the ACK timeout */
+	unsigned long rnr_end;
+	unsigned long since;		/* the ACK timeout began */
+	struct roce_pace pace;
 };
 
 /* What the responder remembers of a READ or an atomic, to answer it again. */
@@ -158,6 +185,7 @@ struct roce_qp {
 
 	struct ib_qp_attr attr;
 	u32 mtu;
+	unsigned long timeout_ticks;
 	struct roce_path path;
 	struct dst_cache route;
 	struct roce_train train;
@@ -299,6 +327,15 @@ __le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, uns
 /* main.c */
 extern struct workqueue_struct *roce_doorbell_wq;
 enum ib_mtu roce_active_mtu(struct ib_device *ibdev);
+
+/* pace.c */
+void roce_pace_init(struct roce_pace *pace);
+void roce_pace_lost(struct roce_pace *pace);
+void roce_pace_probe(struct roce_pace *pace);
+void roce_pace_time(struct roce_pace *pace, u32 psn);
+void roce_pace_advance(struct roce_pace *pace, u32 acked, u32 count);
+void roce_pace_end_probe(struct roce_pace *pace, bool missing);
+ktime_t roce_pace_deadline(const struct roce_pace *pace);
 
 /* path.c */
 int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr);
