@@ -229,7 +229,7 @@ static int iwarp_cm_dial(struct iwarp_conn *conn, struct iw_cm_id *id)
 
 int iwarp_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 {
-	struct socket *sock = iwarp_socket(id);
+	struct socket *sock = iwarp_socket(iwarp_net(id->device), id);
 	struct iwarp_conn *conn;
 	int err;
 

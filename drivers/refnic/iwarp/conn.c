@@ -14,15 +14,15 @@ static void iwarp_socket_set_tos(struct socket *sock, int tos)
 				      sizeof(tos));
 }
 
-/* A socket in the namespace of the device's netdev, with the options of @id. */
-struct socket *iwarp_socket(struct iw_cm_id *id)
+/* A socket with the options of @id. */
+struct socket *iwarp_socket(struct net *net, struct iw_cm_id *id)
 {
 	struct socket *sock;
 	int err;
 
 	/* Not the kernel's kind, which neither holds its namespace nor retransmits once closed. */
-	err = __sock_create(iwarp_net(id->device), id->m_local_addr.ss_family, SOCK_STREAM,
-			    IPPROTO_TCP, &sock, false);
+	err = __sock_create(net, id->m_local_addr.ss_family, SOCK_STREAM, IPPROTO_TCP, &sock,
+			    false);
 	if (err)
 		return ERR_PTR(err);
 

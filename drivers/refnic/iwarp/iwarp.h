@@ -101,6 +101,10 @@ struct iwarp_listener {
 	struct wait_queue_entry waiter;
 	bool shared;			/* with a TCP service: see share.c */
 
+	/* Of a wildcard on the link's own netdev: see vlan.c. */
+	struct list_head wildcard;
+	struct xarray vlans;		/* a listener for each, by ifindex */
+
 	/* The lobby's. */
 	struct list_head node;
 	bool stirred;
@@ -201,7 +205,7 @@ void iwarp_cm_await_reply(struct iwarp_qp *qp);
 void iwarp_cm_close(struct iwarp_qp *qp);
 
 /* conn.c */
-struct socket *iwarp_socket(struct iw_cm_id *id);
+struct socket *iwarp_socket(struct net *net, struct iw_cm_id *id);
 struct iwarp_conn *iwarp_conn_create(struct socket *sock);
 void iwarp_conn_free(struct iwarp_conn *conn);
 void iwarp_conn_watch(struct iwarp_conn *conn, wait_queue_func_t wake, void *owner);
@@ -219,6 +223,9 @@ void iwarp_fpdu_note(struct iwarp_qp *qp, const void *ulpdu, u32 length);
 bool iwarp_fpdu_receive(struct iwarp_qp *qp);
 
 /* listen.c */
+struct iwarp_listener *iwarp_listen_open(struct iw_cm_id *id, struct net *net, int ifindex,
+					 bool may_share);
+void iwarp_listen_close(struct iwarp_listener *listener);
 int iwarp_create_listen(struct iw_cm_id *id, int backlog);
 int iwarp_destroy_listen(struct iw_cm_id *id);
 
@@ -276,6 +283,12 @@ void iwarp_terminate_tagged(struct iwarp_qp *qp, const struct iwarp_segment *seg
 			    enum refnic_fault fault);
 void iwarp_terminate_receive(struct iwarp_qp *qp, const struct iwarp_segment *seg);
 void iwarp_stream_lost(struct iwarp_qp *qp, int err);
+
+/* vlan.c */
+void iwarp_vlans_follow(struct iwarp_listener *parent);
+void iwarp_vlans_leave(struct iwarp_listener *parent);
+int iwarp_vlans_init(void);
+void iwarp_vlans_exit(void);
 
 static inline enum refnic_op iwarp_op(const struct ddp_control *control)
 {

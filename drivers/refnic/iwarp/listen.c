@@ -19,29 +19,24 @@ static bool iwarp_listen_is_wildcard(const struct sockaddr *addr)
 	return ipv6_addr_any(&in6->sin6_addr) || ipv6_addr_loopback(&in6->sin6_addr);
 }
 
-/* The device's netdev for a wildcard, and otherwise the one that has the address. */
-static int iwarp_listen_confine(struct iwarp_listener *listener, const struct sockaddr *addr)
+/* To @ifindex, or without one to the netdev that has the address. */
+static int iwarp_listen_confine(struct sock *sk, const struct sockaddr *addr, int ifindex)
 {
-	struct ib_device *ibdev = listener->id->device;
-	struct rdma_dev_addr holder = { .net = iwarp_net(ibdev) };
-	int err = 0;
+	struct rdma_dev_addr holder = { .net = sock_net(sk), .bound_dev_if = ifindex };
+	int err = ifindex ? 0 : rdma_translate_ip(addr, &holder);
 
-	if (iwarp_listen_is_wildcard(addr))
-		holder.bound_dev_if = to_refnic_dev(ibdev)->netdev->ifindex;
-	else
-		err = rdma_translate_ip(addr, &holder);
-	return err ?: sock_bindtoindex(listener->sock->sk, holder.bound_dev_if, true);
+	return err ?: sock_bindtoindex(sk, holder.bound_dev_if, true);
 }
 
-static int iwarp_listen_bind(struct iwarp_listener *listener, struct sockaddr *addr)
+static int iwarp_listen_bind(struct iwarp_listener *listener, int ifindex)
 {
+	struct sockaddr *addr = (struct sockaddr *)&listener->id->m_local_addr;
 	struct sock *sk = listener->sock->sk;
 	int err = 0;
 
-	listener->shared = iwarp_share_possible(sock_net(sk), addr);
 	/* Of two sockets on one port, TCP prefers the one that is bound to a netdev. */
-	if (listener->shared || iwarp_listen_is_wildcard(addr))
-		err = iwarp_listen_confine(listener, addr);
+	if (listener->shared || ifindex)
+		err = iwarp_listen_confine(sk, addr, ifindex);
 	/* What was forced in must not get in front of some other socket, for IPv4. */
 	if (!err && addr->sa_family == AF_INET6 && (listener->id->afonly || listener->shared))
 		err = ip6_sock_set_v6only(sk);
@@ -53,26 +48,36 @@ static int iwarp_listen_bind(struct iwarp_listener *listener, struct sockaddr *a
 	return err;
 }
 
-static int iwarp_listen_open(struct iw_cm_id *id, struct sockaddr *addr)
+/* @ifindex is the netdev that a wildcard serves, and 0 for any other address. */
+struct iwarp_listener *iwarp_listen_open(struct iw_cm_id *id, struct net *net, int ifindex,
+					 bool may_share)
 {
 	struct iwarp_listener *listener __free(kfree) = kzalloc(sizeof(*listener), GFP_KERNEL);
+	struct sockaddr *addr = (struct sockaddr *)&id->m_local_addr;
 	int err;
 
 	if (!listener)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	listener->id = id;
-	listener->sock = iwarp_socket(id);
+	listener->shared = may_share && iwarp_share_possible(net, addr);
+	listener->sock = iwarp_socket(net, id);
 	if (IS_ERR(listener->sock))
-		return PTR_ERR(listener->sock);
+		return ERR_CAST(listener->sock);
 
-	err = iwarp_listen_bind(listener, addr);
+	err = iwarp_listen_bind(listener, ifindex);
 	if (err) {
 		sock_release(listener->sock);
-		return err;
+		return ERR_PTR(err);
 	}
 	iwarp_lobby_add_listener(listener);
-	id->provider_data = no_free_ptr(listener);
-	return 0;
+	return no_free_ptr(listener);
+}
+
+void iwarp_listen_close(struct iwarp_listener *listener)
+{
+	iwarp_lobby_remove_listener(listener);
+	sock_release(listener->sock);
+	kfree(listener);
 }
 
 /*
@@ -90,18 +95,24 @@ static bool iwarp_listen_is_for_us(const struct iw_cm_id *id)
 /* @backlog is iw_cm's affair. Requests beyond it wait in the lobby. */
 int iwarp_create_listen(struct iw_cm_id *id, int backlog)
 {
+	const struct net_device *netdev = to_refnic_dev(id->device)->netdev;
 	struct sockaddr *addr = (struct sockaddr *)&id->m_local_addr;
-	int err;
+	bool wildcard = iwarp_listen_is_wildcard(addr);
+	struct iwarp_listener *listener;
 
 	if (!iwarp_listen_is_for_us(id))
-		return iwarp_listen_is_wildcard(addr) ? 0 : -EOPNOTSUPP;
-	err = iwarp_listen_open(id, addr);
-	if (!err)
-		return 0;
-	ibdev_notice_ratelimited(id->device, "not listening on %pISpc: %s (%pe)\n", addr,
-				 err == -EADDRINUSE ? "a TCP socket has the port" : "no socket",
-				 ERR_PTR(err));
-	return iwarp_listen_is_wildcard(addr) ? 0 : err;
+		return wildcard ? 0 : -EOPNOTSUPP;
+	listener = iwarp_listen_open(id, dev_net(netdev), wildcard ? netdev->ifindex : 0, true);
+	if (IS_ERR(listener)) {
+		ibdev_notice_ratelimited(id->device, "not listening on %pISpc: %s (%pe)\n", addr,
+					 PTR_ERR(listener) == -EADDRINUSE ?
+					 "a TCP socket has the port" : "no socket", listener);
+		return wildcard ? 0 : PTR_ERR(listener);
+	}
+	id->provider_data = listener;
+	if (wildcard)
+		iwarp_vlans_follow(listener);
+	return 0;
 }
 
 int iwarp_destroy_listen(struct iw_cm_id *id)
@@ -110,8 +121,8 @@ int iwarp_destroy_listen(struct iw_cm_id *id)
 
 	if (!listener)
 		return 0;
-	iwarp_lobby_remove_listener(listener);
-	sock_release(listener->sock);
-	kfree(listener);
+	if (iwarp_listen_is_wildcard((struct sockaddr *)&id->m_local_addr))
+		iwarp_vlans_leave(listener);
+	iwarp_listen_close(listener);
 	return 0;
 }

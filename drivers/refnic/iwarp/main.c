@@ -146,17 +146,27 @@ static int __init iwarp_init(void)
 	/* Per CPU and of normal priority, so one worker runs an engine and then its consumer. */
 	iwarp_wq = alloc_workqueue("refnic_iwarp", WQ_MEM_RECLAIM, 0);
 	if (!iwarp_wq) {
-		iwarp_fpdu_exit();
-		return -ENOMEM;
+		err = -ENOMEM;
+		goto exit_fpdu;
 	}
+	err = iwarp_vlans_init();
+	if (err)
+		goto destroy_wq;
 	refnic_transport_register(&iwarp_transport);
 	return 0;
+
+destroy_wq:
+	destroy_workqueue(iwarp_wq);
+exit_fpdu:
+	iwarp_fpdu_exit();
+	return err;
 }
 module_init(iwarp_init);
 
 static void __exit iwarp_exit(void)
 {
 	refnic_transport_unregister(&iwarp_transport);
+	iwarp_vlans_exit();
 	iwarp_lobby_exit();
 	destroy_workqueue(iwarp_wq);
 	iwarp_fpdu_exit();
