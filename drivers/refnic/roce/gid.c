@@ -21,6 +21,25 @@ static struct hlist_head *roce_gid_bucket(const struct in6_addr *addr)
 	return &roce_gids[hash_32(ipv6_addr_hash(addr), HASH_BITS(roce_gids))];
 }
 
+/*
+ * If two devices have the address, the connection manager takes the older one,
+ * whichever got the address first. So a bucket is in the order of the devices.
+ */
+static void roce_gid_insert(struct roce_gid *new)
+{
+	struct hlist_head *bucket = roce_gid_bucket(&new->addr);
+	struct roce_gid *gid;
+
+	guard(spinlock)(&roce_gids_lock);
+	hlist_for_each_entry(gid, bucket, node) {
+		if (gid->dev->base.ibdev.index > new->dev->base.ibdev.index) {
+			hlist_add_before_rcu(&new->node, &gid->node);
+			return;
+		}
+	}
+	hlist_add_tail_rcu(&new->node, bucket);
+}
+
 int roce_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct roce_gid *gid;
@@ -44,11 +63,7 @@ int roce_add_gid(const struct ib_gid_attr *attr, void **context)
 	gid->dev = to_roce_dev(attr->device);
 	gid->vlan_id = vlan_id;
 	*context = gid;
-
-	/* If two devices have the address, the connection manager takes the older too. */
-	spin_lock(&roce_gids_lock);
-	hlist_add_tail_rcu(&gid->node, roce_gid_bucket(&gid->addr));
-	spin_unlock(&roce_gids_lock);
+	roce_gid_insert(gid);
 	return 0;
 }
 

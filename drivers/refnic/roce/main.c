@@ -45,6 +45,7 @@ const struct rdma_stat_desc roce_counters[ROCE_COUNTERS] = {
 	[ROCE_DROP_NO_ROUTE] = { "drop_no_route" },
 	[ROCE_DROP_CONGESTION] = { "drop_congestion" },
 	[ROCE_DROP_INJECTED] = { "drop_injected" },
+	[ROCE_DROP_MTU] = { "drop_mtu" },
 };
 
 enum ib_mtu roce_active_mtu(struct ib_device *ibdev)

@@ -9,6 +9,7 @@
 #include <net/ipv6.h>
 #include <net/ipv6_stubs.h>
 #include <net/route.h>
+#include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
 #include "roce.h"
@@ -64,6 +65,30 @@ int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr)
 	struct refnic_address address = roce_address(attr);
 
 	return roce_path_fill(path, rdma_ah_read_grh(attr)->sgid_attr, &address);
+}
+
+static int roce_path_check_netdev(const struct roce_path *path, enum ib_mtu mtu,
+				  const struct net_device *netdev)
+{
+	unsigned int room = READ_ONCE(netdev->mtu);
+
+	if (mtu <= (iboe_get_mtu(room) ?: IB_MTU_256))
+		return 0;
+	ibdev_notice_ratelimited(path->gid->device,
+				 "path refused: a path MTU of %d does not fit the MTU of %s, %u\n",
+				 ib_mtu_enum_to_int(mtu), netdev_name(netdev), room);
+	return -EINVAL;
+}
+
+/* The source address may be that of a VLAN, whose MTU can be below the link's. */
+int roce_path_check_mtu(const struct roce_path *path, enum ib_mtu mtu)
+{
+	const struct net_device *source;
+
+	guard(rcu)();
+	source = rdma_read_gid_attr_ndev_rcu(path->gid);
+	return roce_path_check_netdev(path, mtu, to_refnic_dev(path->gid->device)->netdev) ?:
+	       IS_ERR(source) ? 0 : roce_path_check_netdev(path, mtu, source);
 }
 
 /* The path of one datagram. Fails if its source GID has gone since the post. */

@@ -195,8 +195,8 @@ static const char *roce_qp_check_values(struct roce_qp *qp, const struct ib_qp_a
 	if ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index)
 		return "the only P_Key index is 0";
 	if ((mask & IB_QP_PATH_MTU) &&
-	    (attr->path_mtu < IB_MTU_256 || attr->path_mtu > roce_active_mtu(qp->base.ibqp.device)))
-		return "the path MTU does not fit the netdev's MTU";
+	    (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_4096))
+		return "a path MTU is from 256 to 4096 bytes";
 	if ((mask & IB_QP_DEST_QPN) && attr->dest_qp_num > ROCE_24_BITS)
 		return "a QP number has 24 bits";
 	if (((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > reads) ||
@@ -264,10 +264,11 @@ static void roce_qp_reset(struct roce_qp *qp)
 	roce_requester_start(qp, 0);
 }
 
-static int roce_qp_set_path(struct roce_qp *qp, const struct rdma_ah_attr *attr)
+static int roce_qp_set_path(struct roce_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
+	enum ib_mtu mtu = mask & IB_QP_PATH_MTU ? attr->path_mtu : qp->attr.path_mtu;
 	struct roce_path path;
-	int err = roce_path_init(&path, attr);
+	int err = roce_path_init(&path, &attr->ah_attr) ?: roce_path_check_mtu(&path, mtu);
 
 	if (err)
 		return err;
@@ -286,7 +287,7 @@ static int roce_qp_modify(struct roce_qp *qp, const struct ib_qp_attr *attr, int
 		refnic_qp_log(&qp->base, "modification refused: %s", why);
 		return -EINVAL;
 	}
-	err = mask & IB_QP_AV ? roce_qp_set_path(qp, &attr->ah_attr) : 0;
+	err = mask & IB_QP_AV ? roce_qp_set_path(qp, attr, mask) : 0;
 	if (err)
 		return err;
 

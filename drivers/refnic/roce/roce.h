@@ -339,6 +339,7 @@ ktime_t roce_pace_deadline(const struct roce_pace *pace);
 
 /* path.c */
 int roce_path_init(struct roce_path *path, const struct rdma_ah_attr *attr);
+int roce_path_check_mtu(const struct roce_path *path, enum ib_mtu mtu);
 int roce_path_get(struct roce_path *path, struct ib_device *ibdev,
 		  const struct refnic_address *address);
 void roce_path_put(const struct roce_path *path);

@@ -175,6 +175,18 @@ static int roce_tx_transmit_faulty(struct roce_qp *qp, struct sk_buff *skb)
 	return 0;
 }
 
+/* To the consumer this looks like a peer that does not answer, so the log has to tell. */
+static noinline enum roce_counter roce_tx_too_long(struct roce_qp *qp)
+{
+	const struct roce_train *train = &qp->train;
+
+	guard(rcu)();
+	refnic_qp_log(&qp->base, "packets of %u bytes exceed the MTU of the route through %s, %u",
+		      roce_outer_size(&train->outer) + train->stride,
+		      netdev_name(train->route->dev), dst_mtu(train->route));
+	return ROCE_DROP_MTU;
+}
+
 /* Returns why the train has not gone, if it has not. */
 static enum roce_counter roce_tx_output(struct roce_qp *qp)
 {
@@ -190,8 +202,12 @@ static enum roce_counter roce_tx_output(struct roce_qp *qp)
 
 	skb_dst_set(skb, dst_clone(train->route));
 	err = roce_faults_armed(qp) ? roce_tx_transmit_faulty(qp, skb) : roce_tx_transmit(skb);
-	if (unlikely(err == NET_XMIT_DROP || err == -ENOBUFS))
-		return ROCE_DROP_CONGESTION;
+	if (unlikely(err)) {
+		if (err == NET_XMIT_DROP || err == -ENOBUFS)
+			return ROCE_DROP_CONGESTION;
+		if (err == -EMSGSIZE)
+			return roce_tx_too_long(qp);
+	}
 	refnic_count(qp->base.ibqp.device, ROCE_TX_PACKETS, train->packets);
 	refnic_count(qp->base.ibqp.device, ROCE_TX_BYTES, train->length);
 	return ROCE_NOT_DROPPED;
@@ -213,7 +229,8 @@ bool roce_tx_flush(struct roce_qp *qp)
 		why = roce_tx_output(qp);
 		if (likely(!why)) {
 			train->stalls = 0;
-		} else if (why == ROCE_DROP_NO_ROUTE || train->stalls == ROCE_MAX_STALLS) {
+		} else if (why == ROCE_DROP_NO_ROUTE || why == ROCE_DROP_MTU ||
+			   train->stalls == ROCE_MAX_STALLS) {
 			roce_drop(qp->base.ibqp.device, why, train->packets);
 		} else {
 			train->stalls += !train->stalls || time_after(jiffies, train->stalled_at);
