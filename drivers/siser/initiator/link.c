@@ -8,6 +8,7 @@
  */
 
 #include <linux/sched/mm.h>
+#include <rdma/ib_cm.h>
 
 #include "siser.h"
 
@@ -275,6 +276,18 @@ static void siser_link_advance(struct siser_link *link, enum rdma_cm_event_type 
 	}
 }
 
+static const char *siser_unresolved(const struct siser_link *link, int err)
+{
+	if (err == -ENETUNREACH || err == -EHOSTUNREACH)
+		return "the first network namespace has no route to this address";
+	if (err != -ETIMEDOUT)
+		return "no RDMA device reaches this address";
+	/* The connection manager has no packet whose source address would do instead. */
+	if (link->portal.ss_family == AF_INET6)
+		return "no neighbour answers (if the netdev has no link-local address, ping first)";
+	return "no neighbour answers";
+}
+
 static int siser_cm_event(struct rdma_cm_id *cm_id, struct rdma_cm_event *event)
 {
 	struct siser_link *link = cm_id->context;
@@ -288,12 +301,14 @@ static int siser_cm_event(struct rdma_cm_id *cm_id, struct rdma_cm_event *event)
 		siser_link_advance(link, event->event);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		siser_link_fail(link, "no RDMA device reaches this address: %pe",
+		siser_link_fail(link, "%s: %pe", siser_unresolved(link, event->status),
 				ERR_PTR(event->status));
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		siser_link_fail(link, "rejected (%s); is iSER enabled on this portal?",
-				rdma_reject_msg(cm_id, event->status));
+		siser_link_fail(link, "rejected (%s); is iSER enabled on this portal%s?",
+				rdma_reject_msg(cm_id, event->status),
+				event->status == IB_CM_REJ_CONSUMER_DEFINED ?
+				", and is its MTU as large as ours" : "");
 		break;
 	default:
 		siser_link_fail(link, "%s", rdma_event_msg(event->event));

@@ -197,7 +197,7 @@ static const char *sisert_listen_error(int err)
 	switch (err) {
 	case -ENODEV:
 	case -EADDRNOTAVAIL:
-		return "no RDMA device has this address";
+		return "no RDMA device has this address in the first network namespace";
 	case -EADDRINUSE:
 		return "the port is taken; for siw, create the portal under 'unshare --net'";
 	default:
