@@ -195,31 +195,33 @@ static void await_cm_event(struct fx_end *end, enum rdma_cm_event_type event)
 		 rdma_event_msg(event), fx->a.cm_events, fx->b.cm_events);
 }
 
-static struct rdma_cm_id *create_id(struct fx_end *end)
+static struct rdma_cm_id *create_id(struct fx_end *end, const struct fx_config *config)
 {
 	struct rdma_cm_id *id;
 
 	id = rdma_create_id(&init_net, record_cm_event, end, RDMA_PS_TCP, IB_QPT_RC);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(end->fx->test, id);
+	if (config->service_type)
+		rdma_set_service_type(id, config->service_type);
 	return id;
 }
 
-static void listen_and_resolve(struct fx *fx, enum fx_family family)
+static void listen_and_resolve(struct fx *fx, const struct fx_config *config)
 {
 	static unsigned int connections;
 	int timeout_ms = fx_wait_seconds * MSEC_PER_SEC;
 	struct sockaddr_storage storage;
 	struct sockaddr *addr = (struct sockaddr *)&storage;
 
-	rdma_gid2ip(addr, (const union ib_gid *)fx_address(fx, family));
+	rdma_gid2ip(addr, (const union ib_gid *)fx_address(fx, config->family));
 	/* Both families have the port in the same place. */
 	((struct sockaddr_in *)addr)->sin_port = htons(FIRST_PORT + connections++ % PORTS);
 
-	fx->listener = create_id(&fx->b);
+	fx->listener = create_id(&fx->b, config);
 	KUNIT_ASSERT_EQ(fx->test, rdma_bind_addr(fx->listener, addr), 0);
 	KUNIT_ASSERT_EQ(fx->test, rdma_listen(fx->listener, 1), 0);
 
-	fx->a.id = create_id(&fx->a);
+	fx->a.id = create_id(&fx->a, config);
 	KUNIT_ASSERT_EQ(fx->test, rdma_resolve_addr(fx->a.id, NULL, addr, timeout_ms), 0);
 	await_cm_event(&fx->a, RDMA_CM_EVENT_ADDR_RESOLVED);
 	KUNIT_ASSERT_EQ(fx->test, rdma_resolve_route(fx->a.id, timeout_ms), 0);
@@ -237,7 +239,7 @@ void fx_connect(struct fx *fx, const struct fx_config *config)
 	};
 	int ret;
 
-	listen_and_resolve(fx, config->family);
+	listen_and_resolve(fx, config);
 	fx_create_qp(&fx->a, IB_QPT_RC, config);
 	KUNIT_ASSERT_EQ(fx->test, rdma_connect(fx->a.id, &param), 0);
 	await_cm_event(&fx->b, RDMA_CM_EVENT_CONNECT_REQUEST);

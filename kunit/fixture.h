@@ -96,6 +96,7 @@ struct fx_config {
 	u32 create_flags;
 	bool signal_all;
 	u8 rnr_retries;		/* 7, which means for ever */
+	u8 service_type;	/* of the listener and the active side: none is set */
 	struct ib_pd *b_pd;
 	struct ib_srq *b_srq;
 	struct ib_cq *b_recv_cq;
@@ -228,6 +229,7 @@ struct fx_path {
 	enum ib_mtu mtu;	/* 0: 1024 */
 	int deny;		/* remote rights that the QP lacks */
 	u8 timeout;		/* 4.096 us times 2 to this power; 0: for ever */
+	u8 traffic_class;
 	u8 retries;
 	u8 rnr_retries;
 };

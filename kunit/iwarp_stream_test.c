@@ -183,6 +183,18 @@ static void tuple_split_on_departure(struct kunit *test)
 	signed_expect_clean(s);
 }
 
+FX_NO_ROWS(sizes_around_a_segment, fx_iwarp_types);
+
+/* What a path MTU is to RoCE. A segment has room for 110 bytes of a SEND, and 114 of others. */
+static void sizes_around_a_segment(struct kunit *test)
+{
+	struct mock *mock = mock_open(test, FX_IPV4);
+
+	mock_set_param(mock, "max_ulpdu", "128");
+	fx_connect(mock->fx, &(struct fx_config){ .create_flags = IB_QP_CREATE_INTEGRITY_EN });
+	signed_carry_sizes(mock->fx, 109, 115);
+}
+
 FX_NO_ROWS(reads_keep_to_the_ord, fx_iwarp_types);
 
 /* What follows a READ is sent before the response, and completes after it. */
@@ -272,6 +284,7 @@ static struct kunit_case stream_cases[] = {
 	FX_CASE(largest_fpdu),
 	FX_CASE(tuple_split_on_arrival),
 	FX_CASE(tuple_split_on_departure),
+	FX_CASE(sizes_around_a_segment),
 	FX_CASE(reads_keep_to_the_ord),
 	FX_CASE(read_without_an_ord),
 	FX_CASE(completed_means_delivered),

@@ -114,6 +114,17 @@ static int change_netdev(int command, const char *name, unsigned int set_flags)
 	return request_send(NETLINK_ROUTE, skb);
 }
 
+/* Of the near side. Below 1280 bytes it would lose its IPv6 address. */
+int fx_link_set_mtu(const struct fx_link *link, u32 mtu)
+{
+	struct ifinfomsg ifi = {};
+	struct sk_buff *skb = request_new(RTM_SETLINK, 0, &ifi, sizeof(ifi));
+
+	nla_put_string(skb, IFLA_IFNAME, link->near.name);
+	nla_put_u32(skb, IFLA_MTU, mtu);
+	return request_send(NETLINK_ROUTE, skb);
+}
+
 /* Traffic between two QPs of one device goes through lo. */
 static int bring_up(struct fx_link *link)
 {

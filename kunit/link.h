@@ -43,6 +43,7 @@ struct fx_link {
 
 const struct fx_link *fx_link_get(const char *type);
 void fx_link_adopt(struct fx_link *link, const char *entry);
+int fx_link_set_mtu(const struct fx_link *link, u32 mtu);
 struct ib_device *fx_link_device(const struct fx_link *link);
 
 #endif /* REFNIC_KUNIT_LINK_H */

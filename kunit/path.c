@@ -21,7 +21,7 @@ void fx_init_ah_attr(struct fx *fx, const struct fx_path *path, struct rdma_ah_a
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(fx->test, source);
 	*attr = (struct rdma_ah_attr){ .type = RDMA_AH_ATTR_TYPE_ROCE, .port_num = FX_PORT };
 	memcpy(&gid, &peer->addr[path->family], sizeof(gid));
-	rdma_ah_set_grh(attr, &gid, 0, source->index, 64, 0);
+	rdma_ah_set_grh(attr, &gid, 0, source->index, 64, path->traffic_class);
 	ether_addr_copy(attr->roce.dmac, peer->mac);
 	rdma_put_gid_attr(source);
 }

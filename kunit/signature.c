@@ -31,6 +31,7 @@ struct signed_mr *signed_new(struct fx *fx, struct image *image)
 	KUNIT_ASSERT_NOT_NULL(fx->test, s);
 	s->fx = fx;
 	s->image = image;
+	s->page_size = SZ_4K;
 	s->mr = fx_adopt_mr(fx, ib_alloc_mr_integrity(fx->pd, SIGNED_PIECES, SIGNED_PIECES));
 	list_init(fx, &s->data, image->data.len);
 	list_init(fx, &s->meta, image->meta.len);
@@ -58,7 +59,7 @@ void signed_map(struct signed_mr *s)
 
 	*s->mr->sig_attrs = s->image->attrs;
 	KUNIT_ASSERT_EQ(s->fx->test, ib_map_mr_sg_pi(s->mr, s->data.sg, s->data.count, NULL,
-						     meta, s->meta.count, NULL, SZ_4K), 0);
+						     meta, s->meta.count, NULL, s->page_size), 0);
 }
 
 void signed_activate(struct signed_mr *s, struct fx_end *end)
@@ -102,4 +103,43 @@ void signed_expect_error(struct signed_mr *s, enum ib_sig_err_type type, unsigne
 	KUNIT_EXPECT_EQ(s->fx->test, status.sig_err.key, s->mr->rkey);
 	KUNIT_EXPECT_NE(s->fx->test, status.sig_err.expected, status.sig_err.actual);
 	signed_expect_clean(s);
+}
+
+/*
+ * End a moves new protected blocks to an integrity MR of end b, or for a READ
+ * from it, in messages of @step bytes. Both ends must then hold them.
+ */
+void signed_carry(struct fx *fx, enum ib_wr_opcode opcode, unsigned int blocks, u32 step)
+{
+	struct image *image = image_new(fx->test, &(struct image_format){ TYPE1_IP, TYPE1 }, blocks);
+	struct signed_mr *s = signed_new(fx, image);
+	u32 len = image->wire.len;
+	struct fx_buf *wire = fx_blank_buf(fx, len);
+	struct ib_mr *mr = fx_register(&fx->a, wire, 0, len, fx_sink_access(fx));
+
+	if (opcode == IB_WR_RDMA_READ)
+		signed_load(s);
+	else
+		memcpy(wire->data, image->wire.bytes, len);
+	signed_activate(s, &fx->b);
+	for (u32 at = 0; at < len; at += step) {
+		struct ib_sge sge = { mr->iova + at, min(step, len - at), mr->lkey };
+
+		fx_transfer(fx, opcode, &sge, 1, at, s->mr->rkey);
+	}
+	FX_EXPECT_SAME(fx->test, wire->data, image->wire.bytes, len);
+	signed_expect_stored(s);
+	signed_expect_clean(s);
+}
+
+/* By each opcode, in messages of each length from @least to @most. */
+void signed_carry_sizes(struct fx *fx, u32 least, u32 most)
+{
+	unsigned int blocks = 2 * most / 512 + 1;
+
+	for (u32 step = least; step <= most; step++) {
+		signed_carry(fx, IB_WR_SEND, blocks, step);
+		signed_carry(fx, IB_WR_RDMA_WRITE, blocks, step);
+		signed_carry(fx, IB_WR_RDMA_READ, blocks, step);
+	}
 }

@@ -230,6 +230,52 @@ static void several_requests(struct kunit *test)
 	}
 }
 
+FX_NO_ROWS(among_other_keys, fx_signature_types);
+
+/* One SEND: a header under the DMA key, protected blocks, and a plain MR's bytes. */
+static void among_other_keys(struct kunit *test)
+{
+	struct fx_buf *plain, *sink;
+	struct ib_sge sge[3];
+	struct handover h;
+	struct ib_mr *mr;
+	u32 len;
+
+	open_usual(test, &h);
+	len = h.image->wire.len;
+	plain = fx_random_buf(h.fx, 200, 2);
+	sink = fx_blank_buf(h.fx, 76 + len + 100);
+	mr = fx_register(&h.fx->a, plain, 100, 100, 0);
+	signed_load(h.s);
+	signed_activate(h.s, &h.fx->a);
+	sge[0] = fx_sge(plain, 4, 76);
+	sge[1] = (struct ib_sge){ 0, len, h.s->mr->lkey };
+	sge[2] = (struct ib_sge){ mr->iova, 100, mr->lkey };
+
+	fx_transfer(h.fx, IB_WR_SEND, sge, ARRAY_SIZE(sge), sink->dma, h.fx->pd->local_dma_lkey);
+	FX_EXPECT_SAME(test, sink->data, plain->data + 4, 76);
+	FX_EXPECT_SAME(test, sink->data + 76, h.image->wire.bytes, len);
+	FX_EXPECT_SAME(test, sink->data + 76 + len, plain->data + 100, 100);
+	signed_expect_clean(h.s);
+}
+
+FX_NO_ROWS(any_page_size, fx_signature_types);
+
+static void any_page_size(struct kunit *test)
+{
+	struct handover h;
+
+	open_usual(test, &h);
+	for (h.s->page_size = SZ_4K; h.s->page_size <= SZ_64K; h.s->page_size *= 2) {
+		if (!(h.fx->device->attrs.page_size_cap & h.s->page_size))
+			continue;
+		hand_over(&h, PEER_WRITES);
+		signed_expect_clean(h.s);
+		hand_over(&h, PEER_READS);
+		signed_expect_clean(h.s);
+	}
+}
+
 static const struct error_row {
 	const char *name;
 	struct image_format format;
@@ -580,6 +626,8 @@ static struct kunit_case signature_cases[] = {
 	FX_CASE(tuple_list_unused),
 	FX_CASE(packets_end_everywhere),
 	FX_CASE(several_requests),
+	FX_CASE(among_other_keys),
+	FX_CASE(any_page_size),
 	FX_CASE(bad_tuple),
 	FX_CASE(exempt_tuple),
 	FX_CASE(registration_clears_record),

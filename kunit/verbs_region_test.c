@@ -5,6 +5,9 @@
 
 #define ARENA	SZ_256K
 
+/* Out of order, and aligned to only four bytes at both ends. */
+#define THREE_PAGES(size) { { SZ_128K + 4100, (size) - 4100 }, { 0, size }, { SZ_64K, 4108 } }
+
 static const struct layout_row {
 	const char *name;
 	enum ib_mr_type type;
@@ -28,6 +31,11 @@ static const struct layout_row {
 	  { { 0, SZ_4K }, { SZ_8K + 1, 100 } }, 2, 1 },
 	{ "stops after an early end", IB_MR_TYPE_MEM_REG, SZ_4K,
 	  { { 0, SZ_4K }, { SZ_8K, 100 }, { SZ_16K, SZ_4K } }, 3, 2 },
+	{ "8 KiB pages", IB_MR_TYPE_MEM_REG, SZ_8K, THREE_PAGES(SZ_8K), 3, 3 },
+	{ "16 KiB pages", IB_MR_TYPE_MEM_REG, SZ_16K, THREE_PAGES(SZ_16K), 3, 3 },
+	{ "32 KiB pages", IB_MR_TYPE_MEM_REG, SZ_32K, THREE_PAGES(SZ_32K), 3, 3 },
+	{ "a gap within a large page", IB_MR_TYPE_MEM_REG, SZ_16K,
+	  { { 0, SZ_4K }, { SZ_8K, SZ_4K } }, 2, 1 },
 	{ "64 KiB pages", IB_MR_TYPE_MEM_REG, SZ_64K,
 	  { { SZ_128K + 50000, SZ_64K - 50000 }, { 0, 9000 } }, 2, 2 },
 	{ "gaps", IB_MR_TYPE_SG_GAPS, SZ_4K,

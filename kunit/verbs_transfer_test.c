@@ -159,6 +159,37 @@ static void many_sges(struct kunit *test)
 	fx_expect_pieces(sink, to->piece, to->count, source->data);
 }
 
+FX_NO_ROWS(mixed_keys, fx_verbs_types);
+
+/* Headers under the DMA key around registered data, as iSER sends immediate data. */
+static void mixed_keys(struct kunit *test)
+{
+	static const struct fx_piece from[] = { { 4, 76 }, { 4100, 5000 }, { 100, 12 } };
+	static const struct fx_piece to[] = { { 8196, 1028 }, { 12, 4000 }, { 12292, 60 } };
+	struct fx *fx = fx_pair(test, NULL);
+	struct fx_buf *source = fx_random_buf(fx, SZ_16K, 1), *sink = fx_blank_buf(fx, SZ_16K);
+	struct ib_mr *source_mr = fx_register(&fx->a, source, from[1].offset, from[1].len, 0);
+	struct ib_mr *sink_mr = fx_register(&fx->b, sink, SZ_8K, SZ_8K, IB_ACCESS_LOCAL_WRITE);
+	struct ib_sge send[] = {
+		fx_sge(source, from[0].offset, from[0].len),
+		{ source_mr->iova, from[1].len, source_mr->lkey },
+		fx_sge(source, from[2].offset, from[2].len),
+	};
+	struct ib_sge recv[] = {
+		{ sink_mr->iova + to[0].offset - SZ_8K, to[0].len, sink_mr->lkey },
+		fx_sge(sink, to[1].offset, to[1].len),
+		{ sink_mr->iova + to[2].offset - SZ_8K, to[2].len, sink_mr->lkey },
+	};
+	u32 len;
+	u8 *flat = fx_gather(source, from, ARRAY_SIZE(from), &len);
+
+	fx_post_recv(&fx->b, 1, recv, ARRAY_SIZE(recv));
+	fx_post_op(&fx->a, 2, IB_WR_SEND, send, ARRAY_SIZE(send), 0, 0);
+	KUNIT_EXPECT_EQ(test, fx_expect_wc(fx, fx->b.recv_cq, 1, IB_WC_SUCCESS).byte_len, len);
+	fx_expect_wc(fx, fx->a.send_cq, 2, IB_WC_SUCCESS);
+	fx_expect_pieces(sink, to, ARRAY_SIZE(to), flat);
+}
+
 static const struct immediate_row {
 	const char *name;
 	enum ib_wr_opcode opcode;
@@ -428,6 +459,7 @@ static struct kunit_case transfer_cases[] = {
 	FX_CASE(message_size),
 	FX_CASE(zero_length),
 	FX_CASE(many_sges),
+	FX_CASE(mixed_keys),
 	FX_CASE(immediate_data),
 	FX_CASE(atomic_operation),
 	FX_CASE(inline_data),
