@@ -11,6 +11,7 @@
 #   nocrc      no MPA CRC, as between two siw devices
 #   nogso      the netdevs neither segment nor merge
 #   solicited  ImmediateData=No, which LIO forces when it protects
+#   virtio     the target is in a second guest
 
 # Direction, KiB, queue depth.
 JOBS=('read 4 1' 'read 4 32' 'write 4 32' 'read 256 8' 'write 256 8')
@@ -86,10 +87,15 @@ fill_disk() {
 	! has "$1" pi || run_fio --filename="$DISK" --rw=write --bs=256k --iodepth=8 >/dev/null
 }
 
+check_name() {
+	local ends='(ours|stock)/(refnic_roce|refnic_iwarp|rxe|siw)|iscsi/tcp'
+
+	[[ $1 =~ ^($ends)(/(pi|nocrc|nogso|solicited|virtio))*$ ]] ||
+		fail "'$1' is no stack: Documentation/performance.rst has their names"
+}
+
 # build_stack STACK: both ends in this guest, ready for a login.
 build_stack() {
-	[[ $1 =~ ^((ours|stock)/(refnic_roce|refnic_iwarp|rxe|siw)|iscsi/tcp)(/(pi|nocrc|nogso|solicited))*$ ]] ||
-		fail "'$1' is no stack: Documentation/performance.rst has their names"
 	make_veth
 	# Or a row could meet a stale neighbour, and pay for that with every packet.
 	ip neighbour replace "$TARGET_IP" dev v1 lladdr "$(</sys/class/net/v0/address)"
@@ -100,9 +106,28 @@ build_stack() {
 	load_initiator_of "$1"
 }
 
+on_target() {
+	on_peer eval ". tools/bench/lib.sh; BACKSTORE_MIB=32; ${*@Q}"
+}
+
+join_target() {
+	join_peer
+	ethtool -K eth0 rx-udp-gro-forwarding on
+	on_peer ethtool -K eth0 rx-udp-gro-forwarding on
+}
+
 open_stack() {
-	build_stack "$1"
-	attach "$1"
+	check_name "$1"
+	if has "$1" virtio; then
+		on_target prepare_netdev "$1" eth0 rdma0
+		on_target serve "$1" portal="$PEER_IP:3260"
+		prepare_netdev "$1" eth0 rdma0
+		load_initiator_of "$1"
+		attach "$1" portal="$PEER_IP:3260"
+	else
+		build_stack "$1"
+		attach "$1"
+	fi
 	fill_disk "$1"
 }
 

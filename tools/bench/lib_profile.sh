@@ -4,8 +4,15 @@
 
 . tools/bench/lib.sh
 
-traffic_passed() {
-	(($(veth_bytes) > $1))
+completed_ios() {
+	local fields
+
+	read -r -a fields <"/sys/block/${DISK#/dev/}/stat"
+	echo $((fields[0] + fields[4]))
+}
+
+ios_beyond() {
+	(($(completed_ios) > $1))
 }
 
 # profile STACK JOB: counts while the job is under way.
@@ -13,12 +20,13 @@ profile() {
 	local load first
 
 	job_options "$2" >/dev/null
+	! has "$1" virtio || join_target
 	open_stack "$1"
 	grep ' [tT] ' /proc/kallsyms >"$OUT/symbols"
-	first=$(veth_bytes)
+	first=$(completed_ios)
 	RUNTIME=1500ms run_job "$2" >/dev/null &
 	load=$!
-	wait_for traffic_passed $((first + 1000000))
+	wait_for ios_beyond $((first + 32))
 	sync
 	nap 1
 	sync

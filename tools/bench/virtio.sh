@@ -9,10 +9,6 @@
 
 declare -A IOS=([4]=3000 [256]=80)
 
-on_target() {
-	on_peer eval ". tools/bench/lib.sh; BACKSTORE_MIB=32; ${*@Q}"
-}
-
 busy_on_both() {
 	local theirs
 
@@ -36,11 +32,7 @@ busy_for() {
 measure_between_guests() {
 	local job kib many few
 
-	on_target prepare_netdev "$1" eth0 rdma0
-	on_target serve "$1" portal="$PEER_IP:3260"
-	prepare_netdev "$1" eth0 rdma0
-	load_initiator_of "$1"
-	attach "$1" portal="$PEER_IP:3260"
+	open_stack "$1/virtio"
 	busy_for "${JOBS[0]}" 1 >/dev/null
 	for job in "${JOBS[@]}"; do
 		read -r _ kib _ <<<"$job"
@@ -53,9 +45,7 @@ measure_between_guests() {
 	on_peer teardown
 }
 
-join_peer
-ethtool -K eth0 rx-udp-gro-forwarding on
-on_peer ethtool -K eth0 rx-udp-gro-forwarding on
+join_target
 
 print_heading 'Thousand instructions per I/O, over virtio-net'
 for stack in iscsi/tcp stock/{rxe,siw} ours/refnic_{roce,iwarp}; do

@@ -29,12 +29,13 @@ sum_by_function() {
 
 # run_profile STACK JOB
 run_profile() {
-	local dir=$RUN_DIR/guest switch
+	local dir=$RUN_DIR/guest switch peer=0
 
 	gcc -O2 -Wall -Werror -shared -fPIC -o "$RUN_DIR/count.so" tools/bench/count.c
 	switch=$(awk '$3 == "ksys_sync" { print $1 }' "$KERNEL_BUILD/System.map")
 	PLUGIN=$RUN_DIR/count.so,switch=$switch,counts=$RUN_DIR/counts
-	printf '%s\n' '# rig: icount=1 loglevel=3' '. tools/bench/lib_profile.sh' \
+	[[ $1 != */virtio* ]] || peer=2
+	printf '%s\n' "# rig: icount=1 loglevel=3 peer=$peer" '. tools/bench/lib_profile.sh' \
 		"profile ${1@Q} ${2@Q}" >"$RUN_DIR/profile.sh"
 	attend_guest "$RUN_DIR/profile.sh"
 	sort "$dir/symbols" "$RUN_DIR/counts" | sum_by_function
