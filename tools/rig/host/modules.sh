@@ -10,6 +10,7 @@ BOOT_MODULES=(
 )
 
 PROGRAMS=tools/tests/user/programs
+LEDGER=tools/tests/stress/ledger.c
 
 # sources TEST...: prints the checkout's files that pass these tests of find's,
 # each followed by a NUL.
@@ -60,11 +61,12 @@ make_programs() {
 		"${cc[@]}" -o "$1/verbs_$name" "$PROGRAMS"/{"$name",pair}.c -lrdmacm -libverbs
 	done
 	"${cc[@]}" -shared -fPIC -o "$1/hasty_clock.so" "$PROGRAMS/hasty_clock.c"
+	"${cc[@]}" -pthread -o "$1/ledger" "$LEDGER"
 }
 
 # copy_programs DIR
 copy_programs() {
-	cached "$WORK/programs" "$(cat "$PROGRAMS"/* | digest)" make_programs
+	cached "$WORK/programs" "$(cat "$PROGRAMS"/* "$LEDGER" | digest)" make_programs
 	cp -r "$WORK/programs" "$1"
 }
 

@@ -6,7 +6,7 @@
 # What a script may change with a line such as "# rig: timeout=600 peer=1".
 declare -A GUEST=(
 	[timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [boots]=1
-	[stock]=0 [bench]=0 [long]=0
+	[stock]=0 [bench]=0 [long]=0 [soak]=0
 )
 
 read_directives() {
@@ -38,7 +38,7 @@ machine_options() {
 		# A clock that leaps over idle time would run out on whoever waits for a peer.
 		((!GUEST[peer])) || sleep=on
 		printf '%s\n' -accel tcg -smp 1 -icount "shift=0,sleep=$sleep" -cpu max,-erms,-fsrm
-		[[ ! -v PLUGIN ]] || printf '%s\n' -plugin "$PLUGIN"
+		[[ -z ${PLUGIN:-} ]] || printf '%s\n' -plugin "$PLUGIN"
 	elif use_kvm; then
 		printf '%s\n' -accel kvm -smp "sockets=${GUEST[cpus]}" -cpu host
 	else
@@ -129,7 +129,7 @@ run_pair() {
 	wire=stream,id=wire,addr.type=unix,addr.path=$sockets/wire
 	control=socket,id=control,path=$sockets/control
 	mkdir "$dir/peer"
-	start_guest "$dir/peer" peer "$tree" -netdev "$wire,server=on" \
+	PLUGIN='' start_guest "$dir/peer" peer "$tree" -netdev "$wire,server=on" \
 		-chardev "$control,server=on,wait=off" </dev/null >"$dir/peer/console" 2>&1 &
 	peer=$!
 	until [[ -S $sockets/wire && -S $sockets/control ]] || ! kill -0 "$peer"; do

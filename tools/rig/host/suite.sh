@@ -10,6 +10,7 @@ KERNEL_REPORTS='BUG:|WARNING:|UBSAN:|Oops|Kernel panic|kernel BUG|general protec
 KERNEL_REPORTS+='|INFO: (task|rcu|trying|possible)|waiting for .* to become free'
 KERNEL_REPORTS+='|list_(add|del) corruption'
 
+SOAK=0
 declare -A SUITE_MODULE
 
 # select_tests PATTERN NAME...: adds those that match to TESTS.
@@ -77,7 +78,7 @@ kernel_of() {
 
 # Without a pattern, the long tests are left to "make soak".
 is_left_out() {
-	[[ -z ${T:-} && ! -v SOAK ]] && wants "$1" long
+	[[ -z ${T:-} ]] && ((!SOAK)) && wants "$1" long
 }
 
 # Without a pattern, the KUnit suites share one guest, which goes first as the longest.
@@ -160,7 +161,8 @@ run_in_guest() {
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	need_snapshot
-	printf '%s\0' "$CASE_PATTERN" "${command[@]}" >"$dir/command"
+	((!SOAK || !GUEST[soak])) || GUEST[timeout]=${GUEST[soak]}
+	printf '%s\0' "$CASE_PATTERN" "$SOAK" "${command[@]}" >"$dir/command"
 	boots=${GUEST[boots]}
 	for ((boot = 0; boot < boots; boot++)); do
 		((!boot)) || [[ -s $dir/status ]] || break

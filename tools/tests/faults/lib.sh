@@ -24,11 +24,11 @@ counter() {
 	echo "$(<"/sys/class/infiniband/$1/ports/1/hw_counters/$2")"
 }
 
-# open_disk TYPE PROTECTION [TARGET_OPTION...]: on new links. Sets DISK.
+# open_disk 'TYPE [INITIATOR_TYPE]' PROTECTION [TARGET_OPTION...]: on new links. Sets DISK.
 open_disk() {
 	clear_storage
 	clear_network
-	make_fabric "$1"
+	make_fabric "${1% *}" "${1#* }"
 	make_backstore ram mib=8 pi_prot_type="$2" pi_prot_verify=0
 	make_target t10_pi="$2" DefaultTime2Wait=0 "${@:3}" ram
 	login node.session.iscsi.DefaultTime2Wait=0

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: stock=1 stock=1
+# rig: stock=1
 #
 # A SEND that finds no receive ends an iWARP connection. So fill every window that
 # an iSER session has, with as many PDUs for each command as there can be.

@@ -4,6 +4,7 @@
 # the whole test.
 
 CASE_PATTERN=${CASE_PATTERN:-}
+SOAK=${SOAK:-0}
 REASON_FILE=${REASON_FILE:-/run/reason}
 SKIP_STATUS=77
 

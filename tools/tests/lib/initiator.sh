@@ -100,6 +100,42 @@ find_disk() {
 	wait_for print_disk "${1:-0}" "${2:-$TARGET_IQN}"
 }
 
+# generic_device DISK: unlike the disk, it takes short timeouts and never retries.
+generic_device() {
+	local nodes=(/sys/block/"${1##*/}"/device/scsi_generic/*)
+
+	echo "/dev/${nodes[0]##*/}"
+}
+
+# assert_protected DISK
+assert_protected() {
+	assert reads "/sys/block/${1##*/}/integrity/format" T10-DIF-TYPE1-CRC
+}
+
+# Since the case began.
+assert_undisturbed() {
+	assert not logged 'connection failed|conn error'
+}
+
+# session_counter NAME, such as dataout_pdus
+session_counter() {
+	[[ $(iscsiadm -m session --stats) =~ $1:\ ([0-9]+) ]] || fail "no counter $1"
+	echo "${BASH_REMATCH[1]}"
+}
+
+# disk_writes DISK: prints how many it has completed.
+disk_writes() {
+	local fields
+
+	read -r -a fields <"/sys/block/${1##*/}/stat"
+	echo "${fields[4]}"
+}
+
+# writes_beyond DISK COUNT
+writes_beyond() {
+	(($(disk_writes "$1") > $2))
+}
+
 # fio_verify DISK [FIO_OPTION...]: writes at random, then reads back and compares.
 fio_verify() {
 	fio --name=verify --filename="$1" --direct=1 --ioengine=libaio --iodepth=8 \

@@ -14,8 +14,8 @@
 # route_over_veth -4|-6 TARGET INITIATOR
 route_over_veth() {
 	ip "$1" -batch - <<-EOT
-		route add $2 dev v1 src $3 table 100
-		route add $3 dev v0 src $2 table 100
+		route replace $2 dev v1 src $3 table 100
+		route replace $3 dev v0 src $2 table 100
 	EOT
 	[[ $(ip "$1" rule list pref 10) ]] || ip "$1" -batch - <<-EOT
 		rule add pref 10 iif lo lookup 100
@@ -26,24 +26,31 @@ route_over_veth() {
 	EOT
 }
 
+# Gives v0 and v1 whichever of their addresses and routes they lack.
+address_pair() {
+	put /proc/sys/net/ipv4/conf/all/accept_local 1
+	put /proc/sys/net/ipv4/conf/all/arp_ignore 1
+	ip -batch - <<-EOT
+		address replace $TARGET_IP/24 dev v0
+		address replace $INITIATOR_IP/24 dev v1
+		address replace $TARGET_IP6/64 dev v0 nodad
+		address replace $INITIATOR_IP6/64 dev v1 nodad
+	EOT
+	route_over_veth -4 "$TARGET_IP" "$INITIATOR_IP"
+	route_over_veth -6 "$TARGET_IP6" "$INITIATOR_IP6"
+}
+
 # make_veth [MTU]
 make_veth() {
-	local mtu=${1:-1500} conf=/proc/sys/net
+	local mtu=${1:-1500}
 
-	put $conf/ipv4/conf/all/accept_local 1
-	put $conf/ipv4/conf/all/arp_ignore 1
-	put $conf/ipv6/conf/default/accept_dad 0
+	put /proc/sys/net/ipv6/conf/default/accept_dad 0
 	ip -batch - <<-EOT
 		link add v0 mtu $mtu type veth peer name v1 mtu $mtu
 		link set v0 up
 		link set v1 up
-		address add $TARGET_IP/24 dev v0
-		address add $INITIATOR_IP/24 dev v1
-		address add $TARGET_IP6/64 dev v0 nodad
-		address add $INITIATOR_IP6/64 dev v1 nodad
 	EOT
-	route_over_veth -4 "$TARGET_IP" "$INITIATOR_IP"
-	route_over_veth -6 "$TARGET_IP6" "$INITIATOR_IP6"
+	address_pair
 }
 
 # add_link NAME refnic_roce|refnic_iwarp|rxe|siw NETDEV

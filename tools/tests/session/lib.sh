@@ -24,19 +24,6 @@ session_attribute() {
 	echo "$(<"${files[0]}")"
 }
 
-# session_counter NAME, such as dataout_pdus
-session_counter() {
-	[[ $(iscsiadm -m session --stats) =~ $1:\ ([0-9]+) ]] || fail "no counter $1"
-	echo "${BASH_REMATCH[1]}"
-}
-
-# generic_device DISK: unlike the disk, it takes short timeouts and never retries.
-generic_device() {
-	local nodes=(/sys/block/"${1##*/}"/device/scsi_generic/*)
-
-	echo "/dev/${nodes[0]##*/}"
-}
-
 # read_block DISK SECONDS
 read_block() {
 	sg_raw -t "$2" -r 512 -o /tmp/block "$(generic_device "$1")" 28 00 00 00 00 00 00 00 01 00
@@ -50,31 +37,19 @@ login_and_settle() {
 	wait_for logged '(Attached SCSI disk.*){3}'
 }
 
-assert_undisturbed() {
-	assert not logged 'connection failed|conn error'
-}
-
-# writes_beyond DISK COUNT: has the disk completed more writes than that?
-writes_beyond() {
-	local fields
-
-	read -r -a fields <"/sys/block/${1##*/}/stat"
-	((fields[4] > $2))
-}
-
 # under_io DISK COMMAND...: runs the command while passes of fio write and verify.
 under_io() {
-	local disk=$1 fields load
+	local disk=$1 before load
 
 	rm -f /tmp/enough
-	read -r -a fields <"/sys/block/${disk##*/}/stat"
+	before=$(disk_writes "$disk")
 	while :; do
 		fio_verify "$disk" --rw=write --bsrange=512-16k --size=512k --iodepth=16 \
 			--iodepth_batch_submit=8 --iodepth_batch_complete_min=8 --verify_backlog=64
 		[[ ! -e /tmp/enough ]] || break
 	done &
 	load=$!
-	wait_for writes_beyond "$disk" "${fields[4]}"
+	wait_for writes_beyond "$disk" "$before"
 	attempt "${@:2}"
 	: >/tmp/enough
 	wait $load || fail 'the I/O failed'
@@ -151,7 +126,7 @@ carries_many_luns() {
 	login
 	login iqn=$PLAIN_IQN
 	disks=("$(find_disk 0)" "$(find_disk 1)" "$(find_disk 0 $PLAIN_IQN)")
-	assert reads "/sys/block/${disks[0]##*/}/integrity/format" T10-DIF-TYPE1-CRC
+	assert_protected "${disks[0]}"
 	assert reads "/sys/block/${disks[1]##*/}/integrity/format" T10-DIF-TYPE3-CRC
 	assert reads "/sys/block/${disks[2]##*/}/integrity/format" none
 	fio_verify "${disks[0]}:${disks[1]}:${disks[2]}" --bsrange=4k-64k --size=768k --iodepth=48

@@ -55,18 +55,6 @@ set_loss() {
 	done
 }
 
-# writes DISK: how many it has completed.
-writes() {
-	local fields
-
-	read -r -a fields <"/sys/block/${1##*/}/stat"
-	echo "${fields[4]}"
-}
-
-writes_beyond() {
-	(($(writes "$1") > $2))
-}
-
 # path_is A|F PATH
 path_is() {
 	[[ $(dmsetup status paths) == *" $(<"/sys/block/${DISK[$2]##*/}/dev") $1 "* ]]
@@ -97,7 +85,7 @@ survives() {
 	load=$!
 	wait_for writes_beyond "${DISK[$1]}" 20
 	set_loss "$1" 100
-	assert_eq "$(writes "${DISK[$2]}")" 0 'the writes on the spare path'
+	assert_eq "$(disk_writes "${DISK[$2]}")" 0 'the writes on the spare path'
 	attempt wait_for writes_beyond "${DISK[$2]}" 20
 	: >/tmp/enough
 	wait $load || fail 'the I/O failed'

@@ -1,0 +1,194 @@
+# SPDX-License-Identifier: GPL-2.0
+# rig: timeout=1800 long=1
+#
+# A protected disk on each kind of network in Documentation/networks.rst.
+
+. tools/tests/stress/lib.sh
+
+# serve PORTAL
+serve() {
+	make_backstore ram mib=2 pi_prot_type=1 pi_prot_verify=0
+	make_target portal="$1" t10_pi=1 DefaultTime2Wait=0 ram
+}
+
+# attach [PORTAL]
+attach() {
+	login portal="${1:-$PORTAL}" node.session.iscsi.DefaultTime2Wait=0
+	DISK=$(find_disk)
+	assert_protected "$DISK"
+}
+
+# carries NETDEV [PORTAL]
+carries() {
+	local before
+
+	before=$(net_counter "$1" tx_bytes)
+	attach "${@:2}"
+	start_load
+	await_writes 16
+	stop_load
+	audit
+	assert test $(($(net_counter "$1" tx_bytes) - before)) -gt 65536
+	assert_undisturbed
+}
+
+add_links() {
+	add_link rdma0 "$TYPE" v0
+	add_link rdma1 "$TYPE" v1
+}
+
+# ipv6_only [link-local]
+ipv6_only() {
+	make_veth
+	ip -4 address flush dev v0
+	ip -4 address flush dev v1
+	(($#)) || ip -6 address flush scope link
+	add_links
+	serve "$PORTAL6"
+	(($#)) || ping -q -c 1 "$TARGET_IP6"
+	carries v0 "$PORTAL6"
+}
+
+# on_a_vlan PORTAL: the VLAN comes after a wildcard portal, and before any other.
+on_a_vlan() {
+	local target=203.0.113.1 initiator=203.0.113.2
+
+	make_fabric "$TYPE"
+	[[ $1 != 0.0.0.0* ]] || serve "$1"
+	ip -batch - <<-EOT
+		link add v0.5 link v0 up type vlan id 5
+		link add v1.5 link v1 up type vlan id 5
+		address add $target/24 dev v0.5
+		address add $initiator/24 dev v1.5
+		route add $target dev v1.5 src $initiator table 100
+		route add $initiator dev v0.5 src $target table 100
+	EOT
+	[[ $1 == 0.0.0.0* ]] || serve "$1"
+	carries v0.5 "$target:3260"
+}
+
+link_on_a_vlan() {
+	make_veth
+	modprobe "$TYPE"
+	ip link add v0.5 link v0 type vlan id 5
+	assert_fails rdma link add wrong type "$TYPE" netdev v0.5
+	assert_logged 'is a VLAN: add the link to v0'
+}
+
+# stacked bond|bridge|macvlan: v0 and v1 are of that kind, on top of the veth pair.
+stacked() {
+	local end
+
+	[[ $1 != bond ]] || modprobe bonding max_bonds=0
+	ip link add under0 type veth peer name under1
+	for end in 0 1; do
+		if [[ $1 == macvlan ]]; then
+			ip link add v$end link under$end type macvlan
+		else
+			ip link add v$end type "$1"
+			ip link set under$end master v$end
+		fi
+		ip link set under$end up
+		ip link set v$end up
+	done
+	address_pair
+	add_links
+	serve "$PORTAL"
+	carries under0
+}
+
+# iSER is in the first namespace alone, and says so. A process can use the link.
+in_another_namespace() {
+	ip -batch - <<-EOT
+		netns add other
+		link add v0 up type veth peer name v1 netns other
+		address add 203.0.113.1/24 dev v0
+	EOT
+	ip -n other -batch - <<-EOT
+		link set lo up
+		link set v1 up
+		address add 203.0.113.2/24 dev v1
+	EOT
+	modprobe rdma_ucm
+	add_link rdma0 "$TYPE" v0
+	ip netns exec other rdma link add rdma1 type "$TYPE" netdev v1
+	assert_fails serve 203.0.113.2:3260
+	assert_logged 'no RDMA device has this address in the first network namespace'
+
+	ping -q -c 1 203.0.113.2
+	timeout 60 rping -s -a 203.0.113.1 -C 3 -V &
+	wait_for has_listener
+	ip netns exec other timeout 60 rping -c -a 203.0.113.1 -C 3 -V
+	wait $!
+}
+
+has_listener() {
+	[[ $(rdma resource show cm_id) == *LISTEN*rping* ]]
+}
+
+on_one_address() {
+	ip link add v0 up type dummy
+	ip address add 203.0.113.1/24 dev v0
+	add_link rdma0 "$TYPE" v0
+	serve 203.0.113.1:3260
+	carries lo 203.0.113.1:3260
+}
+
+# with_mtus TARGET_MTU INITIATOR_MTU
+with_mtus() {
+	make_fabric "$TYPE"
+	ip link set v0 mtu "$1"
+	ip link set v1 mtu "$2"
+	serve "$PORTAL"
+	if [[ $TYPE == refnic_roce ]] && (($1 < $2)); then
+		assert_fails attach
+		assert_logged 'a path MTU of 4096 does not fit the MTU of v0, 1500'
+	else
+		carries v0
+	fi
+}
+
+# changes_mtu FROM TO
+changes_mtu() {
+	make_fabric "$TYPE" "$TYPE" "$1"
+	serve "$PORTAL"
+	attach
+	start_load
+	ip link set v0 mtu "$2"
+	ip link set v1 mtu "$2"
+	await_writes 32
+	stop_load
+	audit
+}
+
+network_case() {
+	local netdev
+
+	test_case "$TYPE: $1" "${@:2}"
+	clear_storage
+	clear_network
+	rm -f /tmp/ledger
+	[[ ! -e /run/netns/other ]] || ip netns delete other
+	for netdev in v1 under0; do
+		[[ ! -e /sys/class/net/$netdev ]] || ip link delete $netdev
+	done
+}
+
+load_target sisert
+load_initiator siser
+for TYPE in "${TYPES[@]}"; do
+	network_case 'IPv6 only' ipv6_only link-local
+	network_case 'IPv6 only, without a link-local address' ipv6_only
+	network_case 'a portal on a VLAN' on_a_vlan 203.0.113.1:3260
+	network_case 'a wildcard portal serves a VLAN' on_a_vlan 0.0.0.0:3260
+	network_case 'a link on a VLAN is refused' link_on_a_vlan
+	for kind in bond bridge macvlan; do
+		network_case "on a $kind" stacked $kind
+	done
+	network_case 'a netdev in another namespace' in_another_namespace
+	network_case 'both ends on one address' on_one_address
+	network_case "the target's MTU is larger" with_mtus 9000 1500
+	network_case "the initiator's MTU is larger" with_mtus 1500 9000
+	network_case 'the MTU grows under I/O' changes_mtu 1500 9000
+	network_case 'the MTU shrinks under I/O' changes_mtu 9000 1500
+done

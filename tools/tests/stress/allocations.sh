@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0
+# rig: soak=28800 long=1
+#
+# Each slab allocation of each set-up path fails in turn, if one of our modules is
+# among its nearest callers. The path may fail or recover. What it leaves must come
+# apart, the next try must work, and kmemleak has the last word.
+
+. tools/tests/stress/lib.sh
+. tools/tests/target/lib.sh
+
+FAILSLAB=/sys/kernel/debug/failslab
+# failslab counts the allocations that match, and fails one when the count is a
+# multiple of its interval. The count cannot be read or reset, so it is kept here.
+COUNT=/tmp/failslab_count
+
+# choose_caller MODULE
+choose_caller() {
+	local range
+
+	range=$(awk -v module="[$1]" '$2 ~ /[tT]/ && $4 == module { print $1 }' /proc/kallsyms |
+		sort | sed -n '1p; $p')
+	put $FAILSLAB/require-start "0x${range%$'\n'*}"
+	# The last function is shorter than a page.
+	put $FAILSLAB/require-end "$(printf %#x $((0x${range#*$'\n'} + 4096)))"
+}
+
+has_failed_one() {
+	reads $FAILSLAB/times 0
+}
+
+# try_with_fault PATH: then without.
+try_with_fault() {
+	put $FAILSLAB/probability 100
+	attempt "set_up_$1" 2>/dev/null
+	put $FAILSLAB/probability 0
+	((!STATUS)) || has_failed_one || fail "$1 failed without a fault"
+	"undo_$1"
+}
+
+# sweep MODULE PATH: the short form takes steps that grow.
+sweep() {
+	local count n=1 faults=0
+
+	choose_caller "$1"
+	while :; do
+		count=$(($(<$COUNT) + n))
+		put $FAILSLAB/interval $count
+		put $FAILSLAB/times 1
+		put $COUNT $count
+		try_with_fault "$2"
+		has_failed_one || break
+		faults=$((faults + 1))
+		n=$((SOAK ? n + 1 : n * 4))
+	done
+	# That was one step too far. The count is known again once it is reached.
+	until has_failed_one; do
+		try_with_fault "$2"
+	done
+	echo "$1, $2: $faults faults"
+	assert test $faults -gt 0
+	"set_up_$2"
+	"undo_$2"
+}
+
+set_up_link() {
+	rdma link add spare type "$TYPE" netdev spare
+}
+
+undo_link() {
+	[[ ! -e /sys/class/infiniband/spare ]] || rdma link delete spare
+}
+
+set_up_portal() {
+	add_portal "$TARGET_IQN" "$TARGET_IP:3261"
+}
+
+undo_portal() {
+	rmdir "$LIO/iscsi/$TARGET_IQN/tpgt_1/np/$TARGET_IP:3261"
+}
+
+set_up_session() {
+	"${NODE[@]}" --login >/dev/null
+}
+
+undo_session() {
+	logout_all 2>/dev/null
+	wait_for no_connection
+}
+
+[[ -d $FAILSLAB ]] || {
+	test_case all skip 'the kernel has no CONFIG_FAILSLAB'
+	exit
+}
+put $COUNT 1
+put $FAILSLAB/verbose 0
+put $FAILSLAB/ignore-gfp-wait N
+put $FAILSLAB/stacktrace-depth 7
+
+NODE=(iscsiadm -m node -T "$TARGET_IQN" -p "$PORTAL,1" -I iser)
+ip link add spare up type dummy
+ip address add 203.0.113.1/24 dev spare
+load_target sisert
+load_initiator siser max_sectors=64
+for TYPE in "${TYPES[@]}"; do
+	clear_storage
+	clear_network
+	make_fabric "$TYPE"
+	make_backstore ram mib=1 pi_prot_type=1
+	make_target t10_pi=1 default_cmdsn_depth=2 ram
+	login node.session.{cmds_max=16,scan=manual,iscsi.DefaultTime2Wait=0} \
+		'node.conn[0].timeo.login_timeout=10'
+	undo_session
+	for module in refnic "$TYPE"; do
+		test_case "$TYPE: link, $module" sweep "$module" link
+	done
+	test_case "$TYPE: portal, sisert" sweep sisert portal
+	for module in siser sisert rdma_handover refnic "$TYPE"; do
+		test_case "$TYPE: session, $module" sweep "$module" session
+	done
+done
