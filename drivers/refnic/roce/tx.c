@@ -244,7 +244,15 @@ bool roce_tx_flush(struct roce_qp *qp)
 	return true;
 }
 
-/* With both offloads turned off on the netdev, each packet travels alone. */
+/*
+ * Packets travel alone only if someone has turned both offloads off. A netdev that
+ * cannot gather has no GSO either, but cutting a train up is still the cheaper way.
+ */
+static bool roce_tx_takes_trains(const struct net_device *netdev)
+{
+	return (netdev->wanted_features & NETIF_F_GSO) || (netdev->features & NETIF_F_GSO_UDP_L4);
+}
+
 static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 {
 	struct roce_train *train = &qp->train;
@@ -256,8 +264,7 @@ static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 	train->stride = size;
 	train->room = size;
 	route = train->route;
-	if (route && !dst_xfrm(route) && !roce_faults_armed(qp) &&
-	    (route->dev->features & (NETIF_F_GSO | NETIF_F_GSO_UDP_L4)))
+	if (route && !dst_xfrm(route) && !roce_faults_armed(qp) && roce_tx_takes_trains(route->dev))
 		train->room = min_t(size_t, ROCE_TRAIN_PACKETS * size, ROCE_TRAIN_BYTES);
 }
 
