@@ -247,10 +247,44 @@ static const struct offload_row {
 	const char *name;
 	netdev_features_t off;
 	u32 skbs;
+	bool summed;
 } offload_rows[] = {
-	{ "offloads on", 0, 1 },
-	{ "offloads off", NETIF_F_GSO | NETIF_F_GSO_UDP_L4, PACKETS },
+	{ "offloads on", 0, 1, true },
+	{ "offloads off", NETIF_F_GSO | NETIF_F_GSO_UDP_L4, PACKETS, false },
+	{ "no gathering", NETIF_F_SG | NETIF_F_GSO_UDP_L4, PACKETS, true },
 };
+
+/* Sends @len bytes with the row's offloads, which must reach the tap as @skbs. */
+static struct peer *send_with_offloads(struct kunit *test, u32 len, u32 skbs)
+{
+	const struct offload_row *row = fx_row(test);
+	struct peer *peer = peer_connect(test, NULL);
+	netdev_features_t usual = peer->near->wanted_features;
+	struct ib_sge sge = fx_sge(peer->data, 0, len);
+	bool sent;
+
+	set_features(peer->near, usual & ~row->off);
+	fx_post_op(&peer->fx->a, 1, IB_WR_SEND, &sge, 1, 0, 0);
+	sent = fx_wait_for(skb_queue_len_lockless(&peer->captured) >= skbs);
+	/* This waits for the engine. */
+	fx_qp_state(&peer->fx->a);
+	set_features(peer->near, usual);
+	KUNIT_ASSERT_TRUE(test, sent);
+	KUNIT_EXPECT_EQ(test, skb_queue_len(&peer->captured), skbs);
+	return peer;
+}
+
+FX_ROWS(lone_packet_is_summed_like_a_train, fx_wire_types, offload_rows);
+
+/* GRO lets a packet without a checksum pass those that it holds. */
+static void lone_packet_is_summed_like_a_train(struct kunit *test)
+{
+	const struct offload_row *row = fx_row(test);
+	struct peer *peer = send_with_offloads(test, 4, 1);
+
+	peer_expect(peer, RC(SEND_ONLY), DEVICE_PSN);
+	KUNIT_EXPECT_EQ(test, !!((struct udphdr *)frame_udp(&peer->in))->check, row->summed);
+}
 
 FX_ROWS(message_is_sent, fx_wire_types, offload_rows);
 
@@ -258,19 +292,8 @@ FX_ROWS(message_is_sent, fx_wire_types, offload_rows);
 static void message_is_sent(struct kunit *test)
 {
 	const struct offload_row *row = fx_row(test);
-	struct peer *peer = peer_connect(test, NULL);
-	netdev_features_t usual = peer->near->wanted_features;
-	struct ib_sge sge = fx_sge(peer->data, 0, PEER_REGION);
-	bool sent;
+	struct peer *peer = send_with_offloads(test, PEER_REGION, row->skbs);
 
-	set_features(peer->near, usual & ~row->off);
-	fx_post_op(&peer->fx->a, 1, IB_WR_SEND, &sge, 1, 0, 0);
-	sent = fx_wait_for(skb_queue_len_lockless(&peer->captured) >= row->skbs);
-	/* This waits for the engine. */
-	fx_qp_state(&peer->fx->a);
-	set_features(peer->near, usual);
-	KUNIT_ASSERT_TRUE(test, sent);
-	KUNIT_EXPECT_EQ(test, skb_queue_len(&peer->captured), row->skbs);
 	for (u32 i = 0; i < PACKETS; i++) {
 		struct packet packet = peer_receive(peer);
 
@@ -447,6 +470,7 @@ static struct kunit_case train_cases[] = {
 	FX_CASE(burst_overruns_its_write),
 	FX_CASE(train_for_several_qps),
 	FX_CASE(message_is_sent),
+	FX_CASE(lone_packet_is_summed_like_a_train),
 	FX_CASE(bulk_lets_another_qp_pass),
 	FX_CASE(ack_follows_the_answer),
 	FX_CASE(ack_gives_up_waiting),

@@ -166,6 +166,7 @@ struct roce_train {
 	u8 packets;
 	u8 stalls;			/* ticks in a row in which the host had no room */
 	u8 nr_runs;
+	bool coupling;			/* the route takes more than one packet at a time */
 	unsigned long stalled_at;
 	struct bio_vec runs[4];
 };

@@ -106,7 +106,10 @@ void roce_tx_discard(struct roce_qp *qp)
 	train->room = 0;
 }
 
-/* Segmentation needs a UDP checksum. A lone packet goes without, as RoCEv2 prefers. */
+/*
+ * RoCEv2 prefers no UDP checksum, but segmentation needs one. Then a lone packet
+ * needs one too, or it would overtake the train that the peer's GRO holds back.
+ */
 static void roce_tx_offload(struct sk_buff *skb, const struct roce_train *train)
 {
 	const struct roce_outer *outer = &train->outer;
@@ -118,6 +121,8 @@ static void roce_tx_offload(struct sk_buff *skb, const struct roce_train *train)
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct udphdr, check);
+	if (train->packets == 1)
+		return;
 	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	skb_shinfo(skb)->gso_size = train->stride;
 	skb_shinfo(skb)->gso_segs = train->packets;
@@ -148,7 +153,7 @@ static struct sk_buff *roce_tx_make_skb(struct roce_train *train)
 		skb_fill_page_desc_noacc(skb, i, run->bv_page, run->bv_offset, run->bv_len);
 	}
 	skb_len_add(skb, train->length);
-	if (train->packets > 1)
+	if (train->coupling)
 		roce_tx_offload(skb, train);
 	return skb;
 }
@@ -262,10 +267,11 @@ static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 	train->route = roce_path_route(train->path, train->outer.udp.source,
 				       train->path == &qp->path ? &qp->route : NULL);
 	train->stride = size;
-	train->room = size;
 	route = train->route;
-	if (route && !dst_xfrm(route) && !roce_faults_armed(qp) && roce_tx_takes_trains(route->dev))
-		train->room = min_t(size_t, ROCE_TRAIN_PACKETS * size, ROCE_TRAIN_BYTES);
+	train->coupling = route && !dst_xfrm(route) && !roce_faults_armed(qp) &&
+			  roce_tx_takes_trains(route->dev);
+	train->room = train->coupling ? min_t(size_t, ROCE_TRAIN_PACKETS * size, ROCE_TRAIN_BYTES) :
+					size;
 }
 
 /* Makes sure that the train's last run can grow by @size bytes. */
