@@ -26,13 +26,14 @@ measure_crowded() {
 	wait "$hoarder" || true
 }
 
-# measure_large STACK: per 256 KiB of one command of 4 MiB.
+# measure_large STACK: per 256 KiB of one command of 4 MiB. A reader's first
+# touch of its buffers is timed too, so the job runs as much longer as they are larger.
 measure_large() {
 	local way value cells=()
 
 	put "/sys/block/${DISK#/dev/}/queue/max_sectors_kb" 4096
 	for way in read write; do
-		value=$(RUNTIME=1s cost "$way 4096 8")
+		value=$(RUNTIME=3200ms cost "$way 4096 8")
 		note_figure "$1, 4 MiB" "$way 256 8" $((value / 16)) instructions
 		cells+=("$(decimal "$value" 16000 1)")
 		((value / 16 <= ${FIGURES[$1:$way 256 8]})) ||
@@ -41,17 +42,21 @@ measure_large() {
 	print_row "$1, a sixteenth of 4 MiB" '' '' '' "${cells[@]}"
 }
 
-# time_connect LINK 0|1
+# time_connect LINK 0|1: the least of five, since the clock also counts waits for timers.
 time_connect() {
-	local start
+	local start times=()
 
 	put "$NVME_SUBSYSTEM/attr_pi_enable" "$2"
 	put "$NVME_PORT/param_pi_enable" "$2"
-	start=${EPOCHREALTIME/./}
-	nvme_connect queue_size=128
-	note_figure "nvme/$1/pi=$2" connect $(((${EPOCHREALTIME/./} - start) * 1000)) instructions
-	wait_for test -e "$NVME_DISK"
-	nvme_disconnect
+	while ((${#times[@]} < 5)); do
+		start=${EPOCHREALTIME/./}
+		nvme_connect queue_size=128
+		times+=($(((${EPOCHREALTIME/./} - start) * 1000)))
+		wait_for test -e "$NVME_DISK"
+		nvme_disconnect
+	done
+	note_figure "nvme/$1/pi=$2" connect "$(printf '%s\n' "${times[@]}" | sort -n | sed -n 1p)" \
+		instructions
 }
 
 # compare_connects LINK
@@ -59,9 +64,6 @@ compare_connects() {
 	local plain protected
 
 	use_fabric "$1" "$1"
-	# The first also waits for ARP.
-	nvme_connect queue_size=16
-	nvme_disconnect
 	time_connect "$1" 0
 	time_connect "$1" 1
 	plain=${FIGURES[nvme/$1/pi=0:connect]} protected=${FIGURES[nvme/$1/pi=1:connect]}
