@@ -3,6 +3,7 @@
 # Follows every test: everything must come apart, and leave no memory behind.
 
 KMEMLEAK=/sys/kernel/debug/kmemleak
+GCOV=/sys/kernel/debug/gcov
 
 # kmemleak reports an object that is 5 s old and did not change between two scans.
 find_leaks() {
@@ -20,5 +21,13 @@ find_leaks() {
 	fail "kmemleak found $(grep -c '^unreferenced' <<<"$leaks") objects"
 }
 
+# The kernel keeps the counts of instrumented modules that have been unloaded.
+save_coverage() {
+	[[ -d $GCOV ]] || return 0
+	env -C "$GCOV" find . -path '*/drivers/*' -name '*.gcda' -type f \
+		-exec cp --parents -t "$OUT" {} +
+}
+
 must_hold 'modules unload' teardown
+must_hold coverage save_coverage
 must_hold 'memory leaks' find_leaks

@@ -26,7 +26,8 @@ mode_test() {
 	local command
 
 	mapfile -d '' command </out/command
-	CASE_PATTERN=${command[0]} SOAK=${command[1]} with_library "${command[@]:2}" ||
+	CASE_PATTERN=${command[0]} SOAK=${command[1]} FUZZ_MINUTES=${command[2]} \
+		with_library "${command[@]:3}" ||
 		printf 'fail\tset-up\texit status %d\n' $? >>/out/results
 	with_library tools/rig/guest/epilogue.sh
 }

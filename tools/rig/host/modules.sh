@@ -11,6 +11,11 @@ BOOT_MODULES=(
 
 PROGRAMS=tools/tests/user/programs
 LEDGER=tools/tests/stress/ledger.c
+PROGRAM_CC=(gcc -O1 -Wall -Wextra -Werror -D_GNU_SOURCE)
+
+# Empty, or what the guests' modules are instrumented for, with kbuild's variables.
+INSTRUMENTED=
+INSTRUMENTATION=()
 
 # sources TEST...: prints the checkout's files that pass these tests of find's,
 # each followed by a NUL.
@@ -45,7 +50,7 @@ kbuild() {
 build_and_copy() {
 	local dir=$1 object
 
-	kbuild "$dir" >&2 || die "the modules do not build"
+	kbuild "$dir" "${INSTRUMENTATION[@]}" >&2 || die "the modules do not build"
 	mkdir "$2"
 	while read -r object; do
 		cp "${object%.o}.ko" "$2"
@@ -54,7 +59,7 @@ build_and_copy() {
 
 # The guests have no compiler.
 make_programs() {
-	local name cc=(gcc -O1 -Wall -Wextra -Werror -D_GNU_SOURCE)
+	local name cc=("${PROGRAM_CC[@]}")
 
 	mkdir -p "$1"
 	for name in scenarios random; do
@@ -68,6 +73,17 @@ make_programs() {
 copy_programs() {
 	cached "$WORK/programs" "$(cat "$PROGRAMS"/* "$LEDGER" | digest)" make_programs
 	cp -r "$WORK/programs" "$1"
+}
+
+# add_fuzzer KERNEL: follows prepare_guest.
+add_fuzzer() {
+	local programs
+
+	programs=$(echo "$RUN_DIR/guest-$1"/ours/lib/modules/*/programs)
+	need_packages fuzz
+	"${PROGRAM_CC[@]}" -Wno-unused-parameter -o "$programs/fuzzer" \
+		tools/fuzz/*.c "$PROGRAMS/pair.c" /usr/lib/llvm-14/lib/libFuzzer.a \
+		-l:libstdc++.a -static-libgcc -lm -lz -lrdmacm -libverbs
 }
 
 make_initramfs() {
@@ -92,7 +108,7 @@ use_guest() {
 # prepare_guest KERNEL: fills $GUEST_DIR with an initramfs and two module trees:
 # "plain" is the kernel's own, and "ours" adds this checkout's, and its programs.
 prepare_guest() {
-	local tree objects=$WORK/objects-$1
+	local tree objects=$WORK/objects-$1${INSTRUMENTED:+-$INSTRUMENTED}
 
 	need_packages guest
 	need_rootfs

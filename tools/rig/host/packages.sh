@@ -9,6 +9,7 @@ declare -A HOST_PACKAGES=(
 	[kernel]='bc bison flex gcc kmod libc6-dev libelf-dev libssl-dev make perl procps xz-utils'
 	[lint]='perl procps shellcheck sparse xz-utils'
 	[capture]='tshark'
+	[fuzz]='g++ libfuzzer-14-dev zlib1g-dev'
 	[bench]='gnuplot-nox jq'
 )
 

@@ -11,6 +11,7 @@ KERNEL_REPORTS+='|INFO: (task|rcu|trying|possible)|waiting for .* to become free
 KERNEL_REPORTS+='|list_(add|del) corruption'
 
 SOAK=0
+FUZZ_MINUTES=0
 declare -A SUITE_MODULE
 
 # select_tests PATTERN NAME...: adds those that match to TESTS.
@@ -111,6 +112,7 @@ plan() {
 		[[ ! -f tools/tests/$name.host.sh ]] || need_packages capture
 		kernel=$(kernel_of "$name")
 		[[ -d $RUN_DIR/guest-$kernel ]] || prepare_guest "$kernel"
+		[[ $name != stress/fuzz ]] || add_fuzzer "$kernel"
 	done
 }
 
@@ -162,7 +164,7 @@ run_in_guest() {
 	read_directives "${command[0]}"
 	need_snapshot
 	((!SOAK || !GUEST[soak])) || GUEST[timeout]=${GUEST[soak]}
-	printf '%s\0' "$CASE_PATTERN" "$SOAK" "${command[@]}" >"$dir/command"
+	printf '%s\0' "$CASE_PATTERN" "$SOAK" "$FUZZ_MINUTES" "${command[@]}" >"$dir/command"
 	boots=${GUEST[boots]}
 	for ((boot = 0; boot < boots; boot++)); do
 		((!boot)) || [[ -s $dir/status ]] || break
@@ -263,5 +265,6 @@ run_suite() {
 		run_test "$name" &
 	done
 	wait
+	[[ $INSTRUMENTED != gcov ]] || report_coverage
 	summarize
 }

@@ -5,8 +5,11 @@
  * The module stands in front of post_send of each software RDMA device, where
  * DMA addresses are kernel pointers. Write the name of a fault to @fault. It
  * hits the next SCSI Response that it fits, and then @fault reads "none".
+ *
+ * Writing to inject_pdu_patch in debugfs sets the fault "patch".
  */
 
+#include <linux/debugfs.h>
 #include <linux/module.h>
 #include <rdma/ib_verbs.h>
 #include <scsi/iscsi_proto.h>
@@ -24,6 +27,7 @@ enum fault {
 	FAULT_KEEP_KEY,		/* invalidate nothing */
 	FAULT_SWALLOW,		/* send nothing */
 	FAULT_REUSE_KEY,	/* first write to the key of the last READ */
+	FAULT_PATCH,		/* XOR the patch onto its headers, and take that length */
 };
 
 static const char *const fault_names[] = {
@@ -38,6 +42,7 @@ static const char *const fault_names[] = {
 	[FAULT_KEEP_KEY]	= "keep_key",
 	[FAULT_SWALLOW]		= "swallow",
 	[FAULT_REUSE_KEY]	= "reuse_key",
+	[FAULT_PATCH]		= "patch",
 };
 
 struct pdu {
@@ -50,7 +55,13 @@ struct tap {
 			 const struct ib_send_wr **bad);
 };
 
+#define PATCH_MAX	2048
+
 static struct ib_client client;
+static struct dentry *patch_file;
+/* A DMA key does not reach a module's own data. */
+static u8 *patch;
+static size_t patch_size;
 
 /* Guards the three below. */
 static DEFINE_SPINLOCK(lock);
@@ -78,6 +89,16 @@ static int fault_get(char *buf, const struct kernel_param *kp)
 
 module_param_call(fault, fault_set, fault_get, NULL, 0600);
 MODULE_PARM_DESC(fault, "What to do to the next SCSI Response");
+
+static ssize_t patch_write(struct file *file, const char __user *from, size_t count, loff_t *unused)
+{
+	if (count > PATCH_MAX || copy_from_user(patch, from, count))
+		return -EINVAL;
+	patch_size = count;
+	return fault_set(fault_names[FAULT_PATCH], NULL) ?: count;
+}
+
+static const struct file_operations patch_fops = { .owner = THIS_MODULE, .write = patch_write };
 
 static void reuse_done(struct ib_cq *cq, struct ib_wc *wc)
 {
@@ -150,6 +171,14 @@ static void damage(enum fault due, struct pdu *pdu, struct ib_rdma_wr *copy,
 		/* An empty WRITE, so that the target still gets its completion. */
 		copy->wr.opcode = IB_WR_RDMA_WRITE;
 		copy->wr.num_sge = 0;
+		break;
+	case FAULT_PATCH:
+		for (size_t i = 0; i < sizeof(*pdu); i++)
+			patch[i] ^= ((u8 *)pdu)[i];
+		copy->wr.send_flags &= ~IB_SEND_INLINE;
+		copy->wr.num_sge = 1;
+		copy->wr.sg_list->addr = (uintptr_t)patch;
+		copy->wr.sg_list->length = patch_size;
 		break;
 	default:
 		break;
@@ -245,7 +274,28 @@ static struct ib_client client = {
 	.remove = tap_remove,
 };
 
-module_driver(client, ib_register_client, ib_unregister_client);
+static int __init inject_pdu_init(void)
+{
+	int err;
+
+	patch = kzalloc(PATCH_MAX, GFP_KERNEL);
+	err = patch ? ib_register_client(&client) : -ENOMEM;
+	if (err) {
+		kfree(patch);
+		return err;
+	}
+	patch_file = debugfs_create_file("inject_pdu_patch", 0200, NULL, NULL, &patch_fops);
+	return 0;
+}
+module_init(inject_pdu_init);
+
+static void __exit inject_pdu_exit(void)
+{
+	debugfs_remove(patch_file);
+	ib_unregister_client(&client);
+	kfree(patch);
+}
+module_exit(inject_pdu_exit);
 
 MODULE_DESCRIPTION("Test only: make an iSER target misbehave");
 MODULE_LICENSE("GPL");

@@ -7,8 +7,9 @@
 
 . tools/tests/stress/lib.sh
 
-FREE_KIB=$((24 * 1024))
-WRITTEN_MIB=48
+# fio itself takes half of this.
+FREE_KIB=$((32 * 1024))
+WRITTEN_MIB=40
 
 meminfo() {
 	awk -v name="$1:" '$1 == name { print $2 }' /proc/meminfo
@@ -45,6 +46,8 @@ mount -t tmpfs -o size=100% ballast /mnt
 # Nothing is written until memory runs out.
 put /proc/sys/vm/dirty_ratio 100
 put /proc/sys/vm/dirty_background_ratio 100
+# Or fragmentation would raise the watermarks above all that is left.
+put /proc/sys/vm/watermark_boost_factor 0
 for type in "${TYPES[@]}"; do
 	test_case "$type" makes_progress "$type"
 	rm -f /mnt/ballast
