@@ -62,6 +62,12 @@ const void *fx_row(struct kunit *test);
 #define FX_NO_ROWS(fn, types)	FX_TABLE(fn, &(types), NULL, 1, 1)
 #define FX_CASE(fn)		KUNIT_CASE_PARAM(fn, fn##_params)
 
+struct fx_family_row {
+	const char *name;
+	enum fx_family family;
+};
+
+extern const struct fx_family_row fx_family_rows[FX_FAMILIES];
 extern unsigned int fx_wait_seconds;
 
 /* Sleeps until @cond holds, or for fx_wait_seconds. Yields the last @cond. */

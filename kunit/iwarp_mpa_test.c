@@ -439,20 +439,12 @@ static void peer_to_peer_active(struct kunit *test)
 	fx_expect_wc(mock->fx, mock->fx->a.send_cq, 2, IB_WC_SUCCESS);
 }
 
-static const struct family_row {
-	const char *name;
-	enum fx_family family;
-} family_rows[] = {
-	{ "IPv4", FX_IPV4 },
-	{ "IPv6", FX_IPV6 },
-};
-
-FX_ROWS(port_is_shared, fx_iwarp_types, family_rows);
+FX_ROWS(port_is_shared, fx_iwarp_types, fx_family_rows);
 
 /* A TCP service in the kernel had the port first. It loses no connection and no byte. */
 static void port_is_shared(struct kunit *test)
 {
-	const struct family_row *row = fx_row(test);
+	const struct fx_family_row *row = fx_row(test);
 	struct mock *mock = mock_open(test, row->family);
 	struct socket *service = mock_socket(mock), *client;
 	char got[5];

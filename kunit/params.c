@@ -26,6 +26,11 @@ unsigned int fx_wait_seconds = 20;
 module_param_named(wait_seconds, fx_wait_seconds, uint, 0444);
 MODULE_PARM_DESC(wait_seconds, "How long a case waits for anything before it fails");
 
+const struct fx_family_row fx_family_rows[FX_FAMILIES] = {
+	{ "IPv4", FX_IPV4 },
+	{ "IPv6", FX_IPV6 },
+};
+
 struct fx_param {
 	size_t index;
 	const char *type;

@@ -96,20 +96,12 @@ static void mtu_one_byte_short(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fx_qp_state(&fx->a), IB_QPS_INIT);
 }
 
-static const struct family_row {
-	const char *name;
-	enum fx_family family;
-} family_rows[] = {
-	{ "IPv4", FX_IPV4 },
-	{ "IPv6", FX_IPV6 },
-};
-
-FX_ROWS(mtu_shrinks, fx_refnic_roce_type, family_rows);
+FX_ROWS(mtu_shrinks, fx_refnic_roce_type, fx_family_rows);
 
 /* What no longer fits is counted as that, and goes out once it fits again. */
 static void mtu_shrinks(struct kunit *test)
 {
-	const struct family_row *row = fx_row(test);
+	const struct fx_family_row *row = fx_row(test);
 	struct peer *peer = peer_open(test, row->family);
 	struct fx *fx = peer->fx;
 	struct ib_sge sge = fx_sge(fx_random_buf(fx, SZ_4K, 1), 0, SZ_4K);
@@ -150,12 +142,12 @@ static void notify_congestion(struct peer *peer, u32 psn)
 	peer_finish(peer);
 }
 
-FX_ROWS(congestion_within_messages, fx_refnic_roce_type, family_rows);
+FX_ROWS(congestion_within_messages, fx_refnic_roce_type, fx_family_rows);
 
 /* The notices come in the middle of the peer's WRITE, and of the answer to a READ. */
 static void congestion_within_messages(struct kunit *test)
 {
-	const struct family_row *row = fx_row(test);
+	const struct fx_family_row *row = fx_row(test);
 	struct peer *peer = peer_connect(test, &(struct fx_path){ .family = row->family });
 	struct packet write = peer_request(peer, RC(RDMA_WRITE_FIRST), 0, PEER_MTU);
 	struct fx *fx = peer->fx;

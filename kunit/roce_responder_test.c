@@ -50,20 +50,12 @@ static void read_region(struct peer *peer, u32 offset, u32 len)
 	peer->psn += DIV_ROUND_UP(len, MTU);
 }
 
-static const struct family_row {
-	const char *name;
-	enum fx_family family;
-} family_rows[] = {
-	{ "IPv4", FX_IPV4 },
-	{ "IPv6", FX_IPV6 },
-};
-
-FX_ROWS(serves_requests, fx_wire_types, family_rows);
+FX_ROWS(serves_requests, fx_wire_types, fx_family_rows);
 
 /* The PSN wraps within the WRITE, and the MSN counts messages. */
 static void serves_requests(struct kunit *test)
 {
-	const struct family_row *row = fx_row(test);
+	const struct fx_family_row *row = fx_row(test);
 	struct peer *peer = peer_connect(test, &(struct fx_path){ .family = row->family });
 	u32 len = 4 * MTU + 5;
 	struct packet packet;

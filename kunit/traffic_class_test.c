@@ -56,20 +56,12 @@ static void expect_marked(struct kunit *test, struct watch *watch)
 	KUNIT_EXPECT_EQ(test, atomic_xchg(&watch->unmarked, 0), 0);
 }
 
-static const struct family_row {
-	const char *name;
-	enum fx_family family;
-} family_rows[] = {
-	{ "IPv4", FX_IPV4 },
-	{ "IPv6", FX_IPV6 },
-};
-
-FX_ROWS(service_type, fx_refnic_types, family_rows);
+FX_ROWS(service_type, fx_refnic_types, fx_family_rows);
 
 /* The data of a WRITE comes from the active side, and that of a READ from the passive one. */
 static void service_type(struct kunit *test)
 {
-	const struct family_row *row = fx_row(test);
+	const struct fx_family_row *row = fx_row(test);
 	struct fx *fx = fx_pair(test, &(struct fx_config){
 		.family = row->family, .service_type = TRAFFIC_CLASS
 	});
@@ -89,11 +81,11 @@ static void destroy_ah(void *ah)
 	rdma_destroy_ah(ah, RDMA_DESTROY_AH_SLEEPABLE);
 }
 
-FX_ROWS(address_handle, fx_refnic_roce_type, family_rows);
+FX_ROWS(address_handle, fx_refnic_roce_type, fx_family_rows);
 
 static void address_handle(struct kunit *test)
 {
-	const struct family_row *row = fx_row(test);
+	const struct fx_family_row *row = fx_row(test);
 	struct fx_path path = { .family = row->family, .traffic_class = TRAFFIC_CLASS };
 	struct fx *fx = fx_open(test);
 	struct ib_sge sge = fx_sge(fx_blank_buf(fx, PAYLOAD), 0, PAYLOAD);

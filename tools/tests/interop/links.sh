@@ -30,17 +30,10 @@ refused() {
 }
 
 parent_serves_vlan() {
-	local target=203.0.113.1 initiator=203.0.113.2
+	local target=203.0.113.1
 
 	fresh_fabric
-	ip -batch - <<-EOT
-		link add v0.5 link v0 up type vlan id 5
-		link add v1.5 link v1 up type vlan id 5
-		address add $target/24 dev v0.5
-		address add $initiator/24 dev v1.5
-		route add $target dev v1.5 src $initiator table 100
-		route add $initiator dev v0.5 src $target table 100
-	EOT
+	make_vlans "$target" 203.0.113.2
 	connect_pair "$target:3260"
 	round_trip
 	assert test "$(net_counter v0.5 tx_bytes)" -gt 65536

@@ -9,7 +9,7 @@ declare -A OPCODES=(
 	[23]='SEND only with invalidate' [100]='UD SEND only'
 )
 
-# packets FILTER TSHARK_OPTION...: RoCEv2 leaves the UDP checksum zero, over IPv6 too.
+# packets FILTER TSHARK_OPTION...: RoCEv2 may leave the UDP checksum zero, over IPv6 too.
 packets() {
 	tshark -n -Q -P -r "$OUT/peer/wire.pcap" -o udp.ignore_ipv6_zero_checksum:TRUE \
 		-Y "udp.dstport == 4791 && $1" "${@:2}"

@@ -53,6 +53,18 @@ make_veth() {
 	address_pair
 }
 
+# make_vlans TARGET INITIATOR: v0.5 and v1.5, with these addresses.
+make_vlans() {
+	ip -batch - <<-EOT
+		link add v0.5 link v0 up type vlan id 5
+		link add v1.5 link v1 up type vlan id 5
+		address add $1/24 dev v0.5
+		address add $2/24 dev v1.5
+		route add $1 dev v1.5 src $2 table 100
+		route add $2 dev v0.5 src $1 table 100
+	EOT
+}
+
 # add_link NAME refnic_roce|refnic_iwarp|rxe|siw NETDEV
 add_link() {
 	case $2 in

@@ -51,18 +51,11 @@ ipv6_only() {
 
 # on_a_vlan PORTAL: the VLAN comes after a wildcard portal, and before any other.
 on_a_vlan() {
-	local target=203.0.113.1 initiator=203.0.113.2
+	local target=203.0.113.1
 
 	make_fabric "$TYPE"
 	[[ $1 != 0.0.0.0* ]] || serve "$1"
-	ip -batch - <<-EOT
-		link add v0.5 link v0 up type vlan id 5
-		link add v1.5 link v1 up type vlan id 5
-		address add $target/24 dev v0.5
-		address add $initiator/24 dev v1.5
-		route add $target dev v1.5 src $initiator table 100
-		route add $initiator dev v0.5 src $target table 100
-	EOT
+	make_vlans "$target" 203.0.113.2
 	[[ $1 == 0.0.0.0* ]] || serve "$1"
 	carries v0.5 "$target:3260"
 }
