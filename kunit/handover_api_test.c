@@ -732,8 +732,8 @@ static void bounds_its_bounce_memory(struct kunit *test)
 	});
 	struct rdma_handover_buffer buffer = hp_buffer(hp_memory(hp, 1, 0), DMA_FROM_DEVICE);
 
-	/* Reserving does not look into the list. */
-	buffer.length = SZ_4M;
+	/* Three I/Os have this size, and two fill the 4 MiB. Reserving ignores the list. */
+	buffer.length = SZ_2M;
 	buffer.pi = (struct rdma_handover_pi)PI(1, 512, .on_wire = true);
 	KUNIT_ASSERT_EQ(test, reserve_all(&hp->target, &buffer), 2);
 	hp_release(&hp->target, hp->target.held[0]);
