@@ -28,9 +28,15 @@ use_nvme() {
 	nvme_disconnect
 }
 
+# ib_srp's fault is a race against its own invalidation, so the load repeats until it shows.
+srp_races() {
+	fio_verify "$1" --bsrange=512-64k --size=512k
+	logged 'check remap-valid'
+}
+
 use_srp() {
 	start_srp
-	fio_verify "$(wait_for srp_disk)" --bsrange=512-64k --size=512k
+	wait_for srp_races "$(wait_for srp_disk)"
 	stop_srp
 }
 
