@@ -111,7 +111,8 @@ void signed_expect_error(struct signed_mr *s, enum ib_sig_err_type type, unsigne
  */
 void signed_carry(struct fx *fx, enum ib_wr_opcode opcode, unsigned int blocks, u32 step)
 {
-	struct image *image = image_new(fx->test, &(struct image_format){ TYPE1_IP, TYPE1 }, blocks);
+	const struct image_format format = { TYPE1_IP, TYPE1 };
+	struct image *image = image_new(fx->test, &format, blocks);
 	struct signed_mr *s = signed_new(fx, image);
 	u32 len = image->wire.len;
 	struct fx_buf *wire = fx_blank_buf(fx, len);

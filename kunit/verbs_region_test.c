@@ -5,9 +5,6 @@
 
 #define ARENA	SZ_256K
 
-/* Out of order, and aligned to only four bytes at both ends. */
-#define THREE_PAGES(size) { { SZ_128K + 4100, (size) - 4100 }, { 0, size }, { SZ_64K, 4108 } }
-
 static const struct layout_row {
 	const char *name;
 	enum ib_mr_type type;
@@ -31,9 +28,13 @@ static const struct layout_row {
 	  { { 0, SZ_4K }, { SZ_8K + 1, 100 } }, 2, 1 },
 	{ "stops after an early end", IB_MR_TYPE_MEM_REG, SZ_4K,
 	  { { 0, SZ_4K }, { SZ_8K, 100 }, { SZ_16K, SZ_4K } }, 3, 2 },
-	{ "8 KiB pages", IB_MR_TYPE_MEM_REG, SZ_8K, THREE_PAGES(SZ_8K), 3, 3 },
-	{ "16 KiB pages", IB_MR_TYPE_MEM_REG, SZ_16K, THREE_PAGES(SZ_16K), 3, 3 },
-	{ "32 KiB pages", IB_MR_TYPE_MEM_REG, SZ_32K, THREE_PAGES(SZ_32K), 3, 3 },
+	/* Out of order, and aligned to only four bytes at both ends. */
+	{ "8 KiB pages", IB_MR_TYPE_MEM_REG, SZ_8K,
+	  { { SZ_128K + 4100, SZ_8K - 4100 }, { 0, SZ_8K }, { SZ_64K, 4108 } }, 3, 3 },
+	{ "16 KiB pages", IB_MR_TYPE_MEM_REG, SZ_16K,
+	  { { SZ_128K + 4100, SZ_16K - 4100 }, { 0, SZ_16K }, { SZ_64K, 4108 } }, 3, 3 },
+	{ "32 KiB pages", IB_MR_TYPE_MEM_REG, SZ_32K,
+	  { { SZ_128K + 4100, SZ_32K - 4100 }, { 0, SZ_32K }, { SZ_64K, 4108 } }, 3, 3 },
 	{ "a gap within a large page", IB_MR_TYPE_MEM_REG, SZ_16K,
 	  { { 0, SZ_4K }, { SZ_8K, SZ_4K } }, 2, 1 },
 	{ "64 KiB pages", IB_MR_TYPE_MEM_REG, SZ_64K,

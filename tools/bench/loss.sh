@@ -30,7 +30,8 @@ measure_loss() {
 		clean=${costs[$job]} lossy=$(cost "$job")
 		note_figure "$1" "$job" "$(decimal $((100 * clean)) "$lossy" 1)" percent
 		cells+=("${FIGURES[$1:$job]}")
-		has "$1" refnic_roce && ((100 * clean < AIMS[$kib] * lossy)) || continue
+		has "$1" refnic_roce || continue
+		((100 * clean < AIMS[$kib] * lossy)) || continue
 		cells[-1]="*${cells[-1]}"
 		MISSES+=("$1 keeps under ${AIMS[$kib]} % for '$job'")
 	done

@@ -139,7 +139,7 @@ static void say_fpdu(int sock, const struct message *message)
 
 static void ddp_run(struct input *input)
 {
-	static const char reply[] = "MPA ID Rep Frame" "\x10\2\0\4" "\0\4\0\4";
+	static const char reply[] = "MPA ID Rep Frame\x10\2\0\4\0\4\0\4";
 	struct message message;
 	struct rdma_cm_id *id;
 	int sock = device_connects(&id);

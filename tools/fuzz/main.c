@@ -17,10 +17,12 @@
 #define WORD_NEXT	"NEXT"
 #define WORD_KEY	"RKEY"
 
-#define __section(name)	__attribute__((__section__(name)))
-#define __aligned(size)	__attribute__((__aligned__(size)))
+/* libFuzzer finds these three by name. */
+int fuzz_open(int *argc, char ***argv) asm("LLVMFuzzerInitialize");
+int fuzz_run(const uint8_t *bytes, size_t size) asm("LLVMFuzzerTestOneInput");
+static uint8_t counters[FUZZ_COVER_SIZE]
+	__attribute((section("__libfuzzer_extra_counters"), aligned(PAGE)));
 
-static uint8_t counters[FUZZ_COVER_SIZE] __section("__libfuzzer_extra_counters") __aligned(PAGE);
 static const struct subject *subject;
 static int last_input;
 
@@ -57,7 +59,7 @@ bool next_message(struct input *input, struct message *message)
 	return true;
 }
 
-int LLVMFuzzerInitialize(int *argc, char ***argv)
+int fuzz_open(int *argc, char ***argv)
 {
 	static const struct subject *const subjects[] = {
 		&roce_subject, &mpa_subject, &ddp_subject, &target_subject, &initiator_subject,
@@ -77,7 +79,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	return 0;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int fuzz_run(const uint8_t *bytes, size_t size)
 {
 	check_eq(pwrite(last_input, bytes, size, 0), size);
 	check(!ftruncate(last_input, size));

@@ -30,7 +30,8 @@ static void roce_gid_insert(struct roce_gid *new)
 	struct hlist_head *bucket = roce_gid_bucket(&new->addr);
 	struct roce_gid *gid;
 
-	guard(spinlock)(&roce_gids_lock);
+	lockdep_assert_held(&roce_gids_lock);
+
 	hlist_for_each_entry(gid, bucket, node) {
 		if (gid->dev->base.ibdev.index > new->dev->base.ibdev.index) {
 			hlist_add_before_rcu(&new->node, &gid->node);
@@ -63,7 +64,9 @@ int roce_add_gid(const struct ib_gid_attr *attr, void **context)
 	gid->dev = to_roce_dev(attr->device);
 	gid->vlan_id = vlan_id;
 	*context = gid;
+	spin_lock(&roce_gids_lock);
 	roce_gid_insert(gid);
+	spin_unlock(&roce_gids_lock);
 	return 0;
 }
 

@@ -3,8 +3,10 @@
 #ifndef FUZZ_COVER_H
 #define FUZZ_COVER_H
 
+#include <linux/const.h>
+
 #define FUZZ_COVER_BITS	15
-#define FUZZ_COVER_SIZE	(1 << FUZZ_COVER_BITS)
+#define FUZZ_COVER_SIZE	_BITUL(FUZZ_COVER_BITS)
 
 /* The compiler's name for what it calls at the head of each block. */
 void __sanitizer_cov_trace_pc(void);

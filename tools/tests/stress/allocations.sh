@@ -33,6 +33,7 @@ try_with_fault() {
 	put $FAILSLAB/probability 100
 	attempt "set_up_$1" 2>/dev/null
 	put $FAILSLAB/probability 0
+	# shellcheck disable=SC2153 # the library sets it
 	((!STATUS)) || has_failed_one || fail "$1 failed without a fault"
 	"undo_$1"
 }

@@ -20,7 +20,8 @@ seed() {
 		[[ ! $word =~ ^[0-9a-f]+$ ]] || word=${word//??/\\x&}
 		text+=$word
 	done
-	printf %b "$text" >"$SEEDS/$((++SEEDED))"
+	SEEDED=$((SEEDED + 1))
+	printf %b "$text" >"$SEEDS/$SEEDED"
 }
 
 # fuzz SUBJECT
@@ -50,6 +51,7 @@ on_a_link() {
 	assert test "$(counter rdma1 rx_bytes)" -gt 0
 }
 
+# shellcheck disable=SC2153 # the library sets it
 on_the_target() {
 	make_fabric refnic_roce
 	ping -q -c 1 "$TARGET_IP" >/dev/null
