@@ -26,7 +26,8 @@ as_over_tcp() {
 
 modprobe -a sg iscsi_tcp
 load_target sisert
-load_initiator siser
+# ExtendedCopy.Simple sends a command of 1 MiB, which the generic device cannot split.
+load_initiator siser max_sectors=2048
 make_veth
 make_backstore ram mib=8
 ISER=0 make_target ram
