@@ -90,6 +90,8 @@ done
 echo
 print_row 'Million instructions for an NVMe-oF connect' plain protected
 make_nvme_subsystem
+# Each connect would run modprobe, and the clock would leap while that reads from the host.
+echo >/proc/sys/kernel/modprobe
 for link in "${LINKS[@]}"; do
 	compare_connects "$link"
 done

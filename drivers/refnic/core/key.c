@@ -24,6 +24,8 @@ static const struct rhashtable_params refnic_key_params = {
 	.key_len = sizeof_field(struct refnic_mr, index),
 	.key_offset = offsetof(struct refnic_mr, index),
 	.head_offset = offsetof(struct refnic_mr, node),
+	/* One protected NVMe-oF queue makes 2,048 MRs, before a resize gets its turn. */
+	.min_size = 4096,
 	.automatic_shrinking = true,
 };
 
@@ -64,8 +66,9 @@ int refnic_key_publish(struct refnic_mr *mr)
 	int err;
 
 	do {
-		mr->index = get_random_u32_inclusive(1, (U32_MAX >> REFNIC_KEY_SHIFT) - 1);
-		mr->key = mr->index << REFNIC_KEY_SHIFT | get_random_u8();
+		mr->key = get_random_u32_inclusive(BIT(REFNIC_KEY_SHIFT),
+						   U32_MAX - BIT(REFNIC_KEY_SHIFT));
+		mr->index = mr->key >> REFNIC_KEY_SHIFT;
 		mr->ibmr.lkey = mr->key;
 		mr->ibmr.rkey = mr->key;
 		err = rhashtable_lookup_insert_fast(keys, &mr->node, refnic_key_params);
