@@ -2,6 +2,8 @@
 #
 # The kernel's own SRP, on the backstore "ram", and NFS over RDMA.
 
+modinfo ib_srpt ib_srp nfsd rpcrdma &>/dev/null || skip_test 'this kernel has no SRP or no NFS'
+
 # gid DEVICE: its first, as 32 digits.
 gid() {
 	local gid

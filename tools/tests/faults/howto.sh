@@ -28,5 +28,6 @@ follows_the_page() {
 	assert test -n "$command"
 }
 
+[[ -d /sys/kernel/tracing/events ]] || skip_test 'this kernel has no tracing'
 shopt -s extglob
 test_case 'the commands do what the page says' follows_the_page

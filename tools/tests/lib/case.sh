@@ -69,6 +69,12 @@ skip() {
 	exit "$SKIP_STATUS"
 }
 
+# skip_test REASON: outside a case, ends the test.
+skip_test() {
+	record skip all "$1"
+	exit 0
+}
+
 # assert COMMAND...
 assert() {
 	"$@" || fail "not true: $*"

@@ -88,10 +88,7 @@ undo_session() {
 	wait_for no_connection
 }
 
-[[ -d $FAILSLAB ]] || {
-	test_case all skip 'the kernel has no CONFIG_FAILSLAB'
-	exit
-}
+[[ -d $FAILSLAB ]] || skip_test 'this kernel has no CONFIG_FAILSLAB'
 put $COUNT 1
 put $FAILSLAB/verbose 0
 put $FAILSLAB/ignore-gfp-wait N
