@@ -13,6 +13,7 @@ make_ext4() {
 
 # These three variables are how its own test suite asks for less than 300 MiB.
 make_xfs() {
+	modinfo xfs &>/dev/null || skip 'this kernel has no XFS'
 	TEST_DIR=1 TEST_DEV=1 QA_CHECK_FS=1 mkfs.xfs -q -f "$1"
 }
 
@@ -59,7 +60,6 @@ serves() {
 make_fabric refnic_roce refnic_roce 9000
 load_target sisert
 load_initiator siser
-modprobe xfs
 make_backstore disk type=fileio mib=48 pi_prot_type=1 emulate_tpu=1
 make_target t10_pi=1 disk
 

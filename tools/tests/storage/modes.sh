@@ -16,6 +16,7 @@ PLAIN_IQN=iqn.2026-12.org.example:plain
 trace_disk() {
 	local address=("/sys/block/${1##*/}/device/scsi_device/"*)
 
+	[[ -d $DISPATCH ]] || skip 'this kernel has no tracing'
 	address[0]=${address[0]##*/}
 	put $DISPATCH/filter "host_no == ${address[0]%%:*} && (opcode == 0x28 || opcode == 0x2a)"
 	put $DISPATCH/enable 1

@@ -98,6 +98,7 @@ make_fabric refnic_roce refnic_roce 9000
 make_iwarp_path
 load_target sisert
 load_initiator siser
+modinfo dm-multipath &>/dev/null || skip_test 'this kernel has no dm-multipath'
 modprobe -a dm-multipath dm-round-robin
 make_backstore ram mib=4 pi_prot_type=1
 make_target t10_pi=1 DefaultTime2Wait=0 portal="${ADDRESS[RoCE]}:3260" \

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: peer=2 cpus=1 long=1
+# rig: peer=2 cpus=1 stock=1 long=1
 #
 # Dirty pages of the disk are all that can be reclaimed, so each new one waits for an
 # old one to be written. The target is in another guest: one that shares the memory
-# can deadlock over any transport.
+# can deadlock over any transport. KASAN holds freed memory back, and then iSCSI over
+# TCP stalls too.
 
 . tools/tests/stress/lib.sh
 
@@ -32,10 +33,10 @@ makes_progress() {
 
 	put /proc/sys/vm/drop_caches 3
 	fallocate -l $(($(meminfo MemAvailable) - FREE_KIB))KiB /mnt/ballast
-	reclaimed=$(vmstat pgsteal_file)
+	reclaimed=$(vmstat nr_vmscan_)
 	fio_verify "$disk" --direct=0 --ioengine=psync --rw=write --bs=256k --size=${WRITTEN_MIB}m \
 		--end_fsync=1 --verify=pattern --verify_pattern=%o
-	assert test "$(vmstat pgsteal_file)" -gt "$reclaimed"
+	assert test "$(vmstat nr_vmscan_)" -gt "$reclaimed"
 	assert_undisturbed
 }
 
