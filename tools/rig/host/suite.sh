@@ -163,7 +163,7 @@ run_in_guest() {
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	need_snapshot
-	((!SOAK || !GUEST[soak])) || GUEST[timeout]=${GUEST[soak]}
+	((!SOAK)) || [[ ${GUEST[soak]} == 0 ]] || GUEST[timeout]=${GUEST[soak]}
 	printf '%s\0' "$CASE_PATTERN" "$SOAK" "$FUZZ_MINUTES" "${command[@]}" >"$dir/command"
 	boots=${GUEST[boots]}
 	for ((boot = 0; boot < boots; boot++)); do
