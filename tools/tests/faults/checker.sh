@@ -7,6 +7,7 @@
 . tools/tests/consumers/lib_nvme.sh
 . tools/tests/consumers/lib_unprotected.sh
 
+# use_iser TARGET INITIATOR PARAMETER...: $MORE_LOAD, if set, also gets the disk.
 use_iser() {
 	load_target "$1"
 	load_initiator "${@:2}"
@@ -14,11 +15,23 @@ use_iser() {
 	make_target t10_pi=1 disk
 	login
 	fio_verify "$(find_disk)" --bsrange=512-64k --size=512k
+	[[ -z ${MORE_LOAD:-} ]] || wait_for "$MORE_LOAD" "$(find_disk)"
 	logout_all
 	remove_target
 	rmdir "$(backstore_dir disk)"
 	wait_for rmmod "$1"
 	wait_for rmmod "$2"
+}
+
+# With the global key, ib_iser takes an MR only for a buffer whose pages lie apart.
+# fio's small one seldom does, so large reads repeat until an MR is used twice.
+reuses_mr() {
+	dd if="$1" of=/dev/null bs=512k iflag=direct status=none
+	logged 'check remap-valid'
+}
+
+use_global_key() {
+	MORE_LOAD=reuses_mr use_iser ib_isert ib_iser always_register=N
 }
 
 use_nvme() {
@@ -64,8 +77,8 @@ test_case 'RoCE: siser and sisert' finds sisert:read-sink use_iser sisert siser
 test_case 'RoCE: ib_iser and ib_isert' finds ib_isert:read-sink \
 	use_iser ib_isert ib_iser pi_enable=1
 test_case 'RoCE: the same, unprotected and with always_register=N' \
-	finds 'ib_iser:cq-small ib_iser:global-key ib_isert:read-sink' \
-	use_iser ib_isert ib_iser always_register=N
+	finds 'ib_iser:cq-small ib_iser:global-key ib_iser:remap-valid ib_isert:read-sink' \
+	use_global_key
 test_case 'RoCE: NVMe-oF' finds nvmet_rdma:read-sink use_nvme
 test_case 'RoCE: SRP' finds 'ib_srp:remap-valid ib_srpt:read-sges ib_srpt:read-sink' use_srp
 test_case 'RoCE: NFS' finds 'rpcrdma:read-sges rpcrdma:read-sink' use_nfs
