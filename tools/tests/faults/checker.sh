@@ -7,15 +7,23 @@
 . tools/tests/consumers/lib_nvme.sh
 . tools/tests/consumers/lib_unprotected.sh
 
-# use_iser TARGET INITIATOR PARAMETER...: $MORE_LOAD, if set, also gets the disk.
-use_iser() {
+# remaps COMMAND...: for wait_for, which repeats a load until the finding shows.
+remaps() {
+	"$@" || fail "the load failed: $*"
+	logged 'check remap-valid'
+}
+
+# start_iser TARGET INITIATOR PARAMETER...
+start_iser() {
 	load_target "$1"
 	load_initiator "${@:2}"
 	make_backstore disk mib=4 pi_prot_type=1
 	make_target t10_pi=1 disk
 	login
-	fio_verify "$(find_disk)" --bsrange=512-64k --size=512k
-	[[ -z ${MORE_LOAD:-} ]] || wait_for "$MORE_LOAD" "$(find_disk)"
+}
+
+# stop_iser TARGET INITIATOR
+stop_iser() {
 	logout_all
 	remove_target
 	rmdir "$(backstore_dir disk)"
@@ -23,15 +31,19 @@ use_iser() {
 	wait_for rmmod "$2"
 }
 
-# With the global key, ib_iser takes an MR only for a buffer whose pages lie apart.
-# fio's small one seldom does, so large reads repeat until an MR is used twice.
-reuses_mr() {
-	dd if="$1" of=/dev/null bs=512k iflag=direct status=none
-	logged 'check remap-valid'
+use_iser() {
+	start_iser "$@"
+	fio_verify "$(find_disk)" --bsrange=512-64k --size=512k
+	stop_iser "$1" "$2"
 }
 
+# With the global key, ib_iser takes an MR only for a buffer whose pages lie apart.
+# fio's small one seldom does, so large reads repeat until an MR is used twice.
 use_global_key() {
-	MORE_LOAD=reuses_mr use_iser ib_isert ib_iser always_register=N
+	start_iser ib_isert ib_iser always_register=N
+	fio_verify "$(find_disk)" --bsrange=512-64k --size=512k
+	wait_for remaps dd if="$(find_disk)" of=/dev/null bs=512k iflag=direct status=none
+	stop_iser ib_isert ib_iser
 }
 
 use_nvme() {
@@ -42,14 +54,9 @@ use_nvme() {
 }
 
 # ib_srp's fault is a race against its own invalidation, so the load repeats until it shows.
-srp_races() {
-	fio_verify "$1" --bsrange=512-64k --size=512k
-	logged 'check remap-valid'
-}
-
 use_srp() {
 	start_srp
-	wait_for srp_races "$(wait_for srp_disk)"
+	wait_for remaps fio_verify "$(wait_for srp_disk)" --bsrange=512-64k --size=512k
 	stop_srp
 }
 
