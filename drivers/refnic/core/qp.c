@@ -51,6 +51,15 @@ void refnic_qp_note_post(struct refnic_qp *qp, unsigned long site)
 		refnic_check(qp->ibqp.pd, REFNIC_CHECK_CQ_SMALL, refnic_qp_site(qp));
 }
 
+/*
+ * A card needs no memory to send, and we do. The verbs cannot say that writeback
+ * depends on a QP, but a consumer that knows it does makes the QP without I/O.
+ */
+static gfp_t refnic_qp_reserves(const struct ib_udata *udata)
+{
+	return !udata && current->flags & PF_MEMALLOC_NOIO ? __GFP_MEMALLOC : 0;
+}
+
 /* From here on, packets find the QP. */
 static int refnic_qp_publish(struct refnic_dev *dev, struct refnic_qp *qp)
 {
@@ -93,6 +102,7 @@ int refnic_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	qp->cap = init->cap;
 	qp->create_flags = init->create_flags;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->reserves = refnic_qp_reserves(udata);
 	qp->state = IB_QPS_RESET;
 	refnic_engine_init(qp);
 

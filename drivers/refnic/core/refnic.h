@@ -242,6 +242,7 @@ struct refnic_qp {
 	struct ib_qp_cap cap;
 	u32 create_flags;
 	bool signal_all;
+	gfp_t reserves;			/* __GFP_MEMALLOC, if reclaim may wait for it */
 	u64 opcodes;			/* BIT_ULL(enum ib_wr_opcode) for the wire */
 	struct workqueue_struct *engine_wq;
 	struct workqueue_struct *doorbell_wq;	/* a thread's, if @engine_wq is not */

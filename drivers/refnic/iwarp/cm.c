@@ -100,6 +100,8 @@ static int iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct 
 		return -ENOMEM;
 	conn->sock->sk->sk_allocation = GFP_NOIO;
 	conn->sock->sk->sk_use_task_frag = false;
+	if (qp->base.reserves)
+		sk_set_memalloc(conn->sock->sk);
 
 	memset(stream, 0, sizeof(*stream));
 	stream->crc = READ_ONCE(iwarp_crc);

@@ -27,6 +27,7 @@ struct socket *iwarp_socket(struct net *net, struct iw_cm_id *id)
 		return ERR_PTR(err);
 
 	tcp_sock_set_nodelay(sock->sk);
+	sock_set_keepalive(sock->sk);
 	if (id->tos_set)
 		iwarp_socket_set_tos(sock, id->tos);
 	return sock;
@@ -47,7 +48,14 @@ struct iwarp_conn *iwarp_conn_create(struct socket *sock)
 
 void iwarp_conn_free(struct iwarp_conn *conn)
 {
+	struct sock *sk = conn->sock->sk;
+
 	iwarp_conn_unwatch(conn);
+	if (sk && sock_flag(sk, SOCK_MEMALLOC)) {
+		lock_sock(sk);
+		sk_clear_memalloc(sk);
+		release_sock(sk);
+	}
 	sock_release(conn->sock);
 	if (conn->batch.page)
 		put_page(conn->batch.page);

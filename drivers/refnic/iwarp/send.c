@@ -269,7 +269,8 @@ static bool iwarp_fill_batch(struct iwarp_qp *qp)
 static bool iwarp_begin_batch(struct iwarp_qp *qp)
 {
 	struct iwarp_conn *conn = qp->conn;
-	bool ready = skb_page_frag_refill(IWARP_MIN_ROOM, &conn->batch, GFP_NOIO);
+	bool ready = skb_page_frag_refill(IWARP_MIN_ROOM, &conn->batch,
+					  conn->sock->sk->sk_allocation);
 
 	conn->batch_sent = conn->batch.offset;
 	conn->batch_cut = 0;

@@ -29,11 +29,12 @@
 /* Engines run in a softirq, so one at a time builds in a CPU's page. */
 static DEFINE_PER_CPU(struct page_frag, roce_tx_pages);
 
-static bool roce_tx_replace_page(struct page_frag *frag, unsigned int size)
+static bool roce_tx_replace_page(struct page_frag *frag, unsigned int size, gfp_t reserves)
 {
 	const gfp_t gfp = __GFP_COMP | __GFP_NOWARN;
 	struct page *page = alloc_pages(gfp | GFP_NOWAIT, SKB_FRAG_PAGE_ORDER) ?:
-			    alloc_pages(gfp | GFP_ATOMIC, get_order(ROCE_CRC_ALIGN + size));
+			    alloc_pages(gfp | GFP_ATOMIC | reserves,
+					get_order(ROCE_CRC_ALIGN + size));
 
 	if (!page)
 		return false;
@@ -44,11 +45,12 @@ static bool roce_tx_replace_page(struct page_frag *frag, unsigned int size)
 }
 
 /* Makes room for a packet of @size bytes that begins a new run. */
-static bool roce_tx_make_room(struct page_frag *frag, unsigned int size)
+static bool roce_tx_make_room(struct page_frag *frag, unsigned int size, gfp_t reserves)
 {
 	if (frag->page && page_ref_count(frag->page) == 1)
 		frag->offset = 0;
-	if (frag->offset + ROCE_CRC_ALIGN + size > frag->size && !roce_tx_replace_page(frag, size))
+	if (frag->offset + ROCE_CRC_ALIGN + size > frag->size &&
+	    !roce_tx_replace_page(frag, size, reserves))
 		return false;
 
 	frag->offset = ALIGN(frag->offset + sizeof(struct roce_bth), ROCE_CRC_ALIGN) -
@@ -129,10 +131,11 @@ static void roce_tx_offload(struct sk_buff *skb, const struct roce_train *train)
 }
 
 /* The train keeps its own references, so it can be offered again. */
-static struct sk_buff *roce_tx_make_skb(struct roce_train *train)
+static struct sk_buff *roce_tx_make_skb(struct roce_train *train, gfp_t reserves)
 {
 	struct roce_outer *outer = &train->outer;
-	struct sk_buff *skb = alloc_skb(LL_MAX_HEADER + sizeof(*outer), GFP_ATOMIC | __GFP_NOWARN);
+	struct sk_buff *skb = alloc_skb(LL_MAX_HEADER + sizeof(*outer),
+					GFP_ATOMIC | __GFP_NOWARN | reserves);
 
 	if (unlikely(!skb))
 		return NULL;
@@ -201,7 +204,7 @@ static enum roce_counter roce_tx_output(struct roce_qp *qp)
 
 	if (unlikely(!train->route))
 		return ROCE_DROP_NO_ROUTE;
-	skb = roce_tx_make_skb(train);
+	skb = roce_tx_make_skb(train, qp->base.reserves);
 	if (unlikely(!skb))
 		return ROCE_DROP_NO_MEMORY;
 
@@ -289,7 +292,7 @@ static bool roce_tx_board(struct roce_qp *qp, struct page_frag *frag, unsigned i
 	if (fits && train->nr_runs)
 		return true;
 
-	if (!roce_tx_make_room(frag, size)) {
+	if (!roce_tx_make_room(frag, size, qp->base.reserves)) {
 		refnic_engine_kick_at(&qp->base, jiffies + 1);
 		return false;
 	}

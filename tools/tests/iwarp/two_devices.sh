@@ -68,6 +68,7 @@ survives() {
 	assert_served_by roce0 roce1
 	connect iwarp
 	assert_served_by roce0 roce1 iwarp0 iwarp1
+	assert_eq "$(ss -Htno | grep -c 'timer:(\(keepalive\|on\)')" 2 'the sockets that watch their peer'
 	staying=$(find_disk 0 "${IQN[$1]}") leaving=$(find_disk 0 "${IQN[$2]}")
 
 	dd if="$leaving" of=/dev/null bs=4k iflag=direct status=none &

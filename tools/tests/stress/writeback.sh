@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: peer=2 cpus=1 stock=1 long=1
+# rig: peer=2 cpus=1 stock=1 memory=512
 #
-# Dirty pages of the disk are all that can be reclaimed, so each new one waits for an
-# old one to be written. The target is in another guest: one that shares the memory
-# can deadlock over any transport. KASAN holds freed memory back, and then iSCSI over
-# TCP stalls too.
+# Writes must go on when they are the only way to free memory. The target is in
+# another guest: one that shares the memory can deadlock over any transport.
 
 . tools/tests/stress/lib.sh
 
@@ -20,23 +18,42 @@ vmstat() {
 	awk -v name="^$1" '$1 ~ name { sum += $2 } END { print sum }' /proc/vmstat
 }
 
-makes_progress() {
-	local disk reclaimed
+has_kasan() {
+	grep -q ' kasan_report$' /proc/kallsyms
+}
 
+# Sets DISK.
+open_remote_disk() {
 	on_peer add_link rdma0 "$1" eth0
 	on_peer make_backstore ram mib=$WRITTEN_MIB pi_prot_type=1
 	on_peer make_target portal="$PEER_IP:3260" t10_pi=1 ram
 	add_link rdma0 "$1" eth0
 	login portal="$PEER_IP:3260"
-	disk=$(find_disk)
-	assert_protected "$disk"
+	DISK=$(find_disk)
+	assert_protected "$DISK"
+}
 
+# Dirty pages of the disk are all that can be reclaimed, so each new one waits for an
+# old one to be written.
+cleans_pages() {
+	local reclaimed
+
+	# KASAN's quarantine would grow into what is left, so it is filled first.
+	! has_kasan || fio_verify "$DISK" --bs=256k --size=8m
 	put /proc/sys/vm/drop_caches 3
 	fallocate -l $(($(meminfo MemAvailable) - FREE_KIB))KiB /mnt/ballast
 	reclaimed=$(vmstat nr_vmscan_)
-	fio_verify "$disk" --direct=0 --ioengine=psync --rw=write --bs=256k --size=${WRITTEN_MIB}m \
+	fio_verify "$DISK" --direct=0 --ioengine=psync --rw=write --bs=256k --size=${WRITTEN_MIB}m \
 		--end_fsync=1 --verify=pattern --verify_pattern=%o
 	assert test "$(vmstat nr_vmscan_)" -gt "$reclaimed"
+	assert_undisturbed
+}
+
+lives_on_reserves() {
+	! has_kasan || skip 'the netdev needs the buffers back that KASAN keeps in quarantine'
+	modprobe starve disk="$DISK"
+	rmmod starve
+	assert_eq "$(dd if="$DISK" bs=4M count=1 iflag=direct status=none | tr -s s)" s 'the data'
 	assert_undisturbed
 }
 
@@ -50,7 +67,9 @@ put /proc/sys/vm/dirty_background_ratio 100
 # Or fragmentation would raise the watermarks above all that is left.
 put /proc/sys/vm/watermark_boost_factor 0
 for type in "${TYPES[@]}"; do
-	test_case "$type" makes_progress "$type"
+	open_remote_disk "$type"
+	test_case "$type: only the reserves are left" lives_on_reserves
+	((!SOAK)) || test_case "$type: only dirty pages are left" cleans_pages
 	rm -f /mnt/ballast
 	clear_storage
 	clear_network

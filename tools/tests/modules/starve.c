@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Test only: writes to @disk as reclaim would when nothing but its own reserves
+ * is left. Loading the module does that, and fails if a write fails or stalls.
+ */
+
+#include <linux/blkdev.h>
+#include <linux/delay.h>
+#include <linux/file.h>
+#include <linux/module.h>
+#include <linux/oom.h>
+#include <linux/sched/mm.h>
+#include <linux/sizes.h>
+
+#define STARVE_BYTES	SZ_256K
+#define STARVE_WRITES	16
+#define STARVE_PATIENCE	(10 * HZ)
+
+static char *disk = "";
+module_param(disk, charp, 0400);
+MODULE_PARM_DESC(disk, "Path of the disk, whose first 4 MiB are overwritten");
+
+static LIST_HEAD(starve_hoard);
+static DECLARE_COMPLETION(starve_written);
+
+/* Whoever else wants memory has to wait for it, and nobody is killed. */
+static int starve_spare_tasks(struct notifier_block *block, unsigned long event, void *freed)
+{
+	*(unsigned long *)freed = 1;
+	msleep(100);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block starve_oom = { .notifier_call = starve_spare_tasks };
+
+/* Returns true if there was anything to take. */
+static bool starve_take_all(void)
+{
+	const gfp_t gfp = GFP_ATOMIC | __GFP_COMP | __GFP_NOWARN | __GFP_NOMEMALLOC;
+	struct page *page;
+	bool took = false;
+
+	for (int order = MAX_PAGE_ORDER; order >= 0; order--) {
+		/* Without the flag, an atomic allocation may go a little deeper. */
+		while ((page = alloc_pages(gfp, order) ?:
+			       alloc_pages(gfp & ~__GFP_NOMEMALLOC, order))) {
+			list_add(&page->lru, &starve_hoard);
+			took = true;
+			cond_resched();
+		}
+	}
+	return took;
+}
+
+static void starve_give_back(void)
+{
+	struct page *page, *next;
+
+	list_for_each_entry_safe(page, next, &starve_hoard, lru)
+		__free_pages(page, compound_order(page));
+	INIT_LIST_HEAD(&starve_hoard);
+}
+
+static void starve_end_io(struct bio *bio)
+{
+	complete(&starve_written);
+}
+
+static int starve_write(struct block_device *bdev, struct page *data, unsigned int n)
+{
+	unsigned int flags = memalloc_noreclaim_save();
+	struct bio *bio = bio_alloc(bdev, 1, REQ_OP_WRITE | REQ_SYNC, GFP_NOIO);
+	int err;
+
+	bio->bi_iter.bi_sector = n * (STARVE_BYTES >> SECTOR_SHIFT);
+	bio->bi_end_io = starve_end_io;
+	__bio_add_page(bio, data, STARVE_BYTES, 0);
+	submit_bio(bio);
+	memalloc_noreclaim_restore(flags);
+
+	if (wait_for_completion_timeout(&starve_written, STARVE_PATIENCE)) {
+		err = blk_status_to_errno(bio->bi_status);
+	} else {
+		starve_give_back();
+		wait_for_completion(&starve_written);
+		err = -ETIMEDOUT;
+	}
+	bio_put(bio);
+	return err;
+}
+
+static int starve_run(struct block_device *bdev, struct page *data)
+{
+	int err = 0;
+
+	register_oom_notifier(&starve_oom);
+	/* kswapd goes on finding pages for a while. */
+	while (starve_take_all())
+		msleep(200);
+	for (unsigned int n = 0; n < STARVE_WRITES && !err; n++) {
+		starve_take_all();
+		err = starve_write(bdev, data, n);
+	}
+	starve_give_back();
+	unregister_oom_notifier(&starve_oom);
+	return err;
+}
+
+static int __init starve_init(void)
+{
+	struct file *file = bdev_file_open_by_path(disk, BLK_OPEN_WRITE, NULL, NULL);
+	struct page *data;
+	int err = -ENOMEM;
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	data = alloc_pages(GFP_KERNEL | __GFP_COMP, get_order(STARVE_BYTES));
+	if (data) {
+		memset(page_address(data), 's', STARVE_BYTES);
+		err = starve_run(file_bdev(file), data);
+		put_page(data);
+	}
+	fput(file);
+	return err;
+}
+module_init(starve_init);
+
+static void __exit starve_exit(void)
+{
+}
+module_exit(starve_exit);
+
+MODULE_DESCRIPTION("Test only: writes to a disk with all memory taken");
+MODULE_LICENSE("GPL");
