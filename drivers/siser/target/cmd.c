@@ -4,7 +4,7 @@
  *
  * At any time a command is either with LIO or in exactly one place here: one of
  * the connection's lists, a slot of the send ring, or the paused Text exchange.
- * LIO gives each back exactly once, and only sisert_cmd_release() ends one. So
+ * LIO gives each back at most once, and only sisert_cmd_release() ends one. So
  * neither an abort nor a close can free memory that the device still uses.
  */
 
@@ -196,12 +196,44 @@ static void sisert_cmd_adopt_unsent(struct sisert_conn *conn)
 	spin_unlock_bh(&lio->response_queue_lock);
 }
 
+/*
+ * LIO forgets a Reject or the answer to task management if it cannot allocate an
+ * entry of its queue. The core lets go only after that, so one that the core has
+ * let go of is either on its way to us already, or never will be.
+ */
+static void sisert_cmd_mark_due(struct iscsit_conn *lio)
+{
+	struct iscsit_cmd *icmd;
+
+	spin_lock_bh(&lio->cmd_lock);
+	list_for_each_entry(icmd, &lio->conn_cmd_list, i_conn_node)
+		to_sisert_cmd(icmd)->due = kref_read(&icmd->se_cmd.cmd_kref) == 1 &&
+					   (icmd->iscsi_opcode == ISCSI_OP_SCSI_TMFUNC ||
+					    icmd->iscsi_opcode == ISCSI_OP_REJECT);
+	spin_unlock_bh(&lio->cmd_lock);
+}
+
+static void sisert_cmd_release_forgotten(struct sisert_conn *conn)
+{
+	struct iscsit_cmd *icmd;
+	LIST_HEAD(forgotten);
+
+	spin_lock_bh(&conn->lio->cmd_lock);
+	list_for_each_entry(icmd, &conn->lio->conn_cmd_list, i_conn_node)
+		if (to_sisert_cmd(icmd)->due)
+			list_add_tail(&to_sisert_cmd(icmd)->node, &forgotten);
+	spin_unlock_bh(&conn->lio->cmd_lock);
+	sisert_cmd_release_list(conn, &forgotten);
+}
+
 /* The QP and LIO's transmit thread are gone. */
 void sisert_cmd_release_returned(struct sisert_conn *conn)
 {
 	struct sisert_cmd *cmd, *next;
 
+	sisert_cmd_mark_due(conn->lio);
 	sisert_cmd_adopt_unsent(conn);
 	llist_for_each_entry_safe(cmd, next, llist_del_all(&conn->returned), returned)
 		sisert_cmd_release(conn, cmd);
+	sisert_cmd_release_forgotten(conn);
 }

@@ -397,6 +397,10 @@ static void sisert_conn_end_commands(struct sisert_conn *conn)
 	enable_and_queue_work(sisert_wq, &conn->runner);
 
 	target_stop_cmd_counter(lio->cmd_cnt);
+	/* Nothing announces a command that LIO has forgotten. */
+	while (!wait_event_timeout(lio->cmd_cnt->refcnt_wq,
+				   percpu_ref_is_zero(&lio->cmd_cnt->refcnt), HZ))
+		sisert_conn_wake(conn);
 	target_wait_for_cmds(lio->cmd_cnt);
 
 	remove_wait_queue(&lio->queues_wq, &eavesdropper.entry);

@@ -89,9 +89,12 @@ static const char *sisert_login_objection(const struct sisert_conn *conn)
 
 static int sisert_login_equip(struct sisert_conn *conn)
 {
+	const struct iscsit_session *session = conn->lio->sess;
 	struct rdma_handover *pool;
 
-	if (!conn->lio->sess->sess_ops->SessionType) {
+	if (!session->sess_ops->SessionType) {
+		/* A command has one I/O at a time, and half of the pool is for large ones. */
+		conn->config.max_ios = clamp(2 * session->cmdsn_window, 1, conn->config.max_ios);
 		pool = rdma_handover_create(conn->qp, &conn->config);
 		if (IS_ERR(pool))
 			return PTR_ERR(pool);

@@ -78,6 +78,7 @@ struct sisert_cmd {
 	u32 tx_before;			/* conn->tx_tail when @io was posted */
 	bool has_key;
 	bool answered;			/* its response is in the ring */
+	bool due;			/* at teardown: LIO is done with it */
 	/* The core never got the command, so its reference is ours too. */
 	bool unexecuted;
 };

@@ -11,6 +11,7 @@
 
 PROTECTED=iqn.2026-12.org.example:protected
 DEAF=iqn.2026-12.org.example:deaf
+SLOW=iqn.2026-12.org.example:slow
 FABRIC=iqn.2026-12.org.example:fabric
 READ=c1 WRITE=a1 WRITE_MORE=21 NO_DATA=81
 READ_1=28000000000000000100 WRITE_1=2a000000000000000100 WRITE_8=2a000000000000000800
@@ -47,11 +48,13 @@ rejects() {
 	expect_good
 }
 
-discovery_is_only_that() {
-	connect
-	request_login SessionType=Discovery TargetName= RDMAExtensions= \
+discovery_session() {
+	session SessionType=Discovery TargetName= RDMAExtensions= \
 		{Initiator,Target}RecvDataSegmentLength=
-	expect_login 87 0000
+}
+
+discovery_is_only_that() {
+	discovery_session
 	rejected 04 scsi $NO_DATA 0 00
 }
 
@@ -183,6 +186,24 @@ numbered_task_management() {
 }
 
 # Turning the timeout on under a session starts LIO's own timer as well.
+# LIO cannot queue either answer, and tells nobody.
+forgotten_answers() {
+	local failslab=/sys/kernel/debug/failslab cache=/sys/kernel/slab/lio_qr_cache
+
+	[[ -d $failslab ]] || skip 'this kernel has no CONFIG_FAILSLAB'
+	session
+	put $cache/failslab 1
+	put $failslab/cache-filter Y
+	put $failslab/verbose 0
+	put $failslab/times 2
+	put $failslab/probability 100
+	pdu 42 85 lun=0
+	scsi e1 512 $READ_1
+	wait_for logged '(Unable to allocate memory for struct iscsi_queue_req.*){2}'
+	disconnect
+	WAIT=30 wait_for no_session "$TARGET_IQN"
+}
+
 dead_when_idle() {
 	local attrib=$LIO/iscsi/$TARGET_IQN/tpgt_1/acls/$INITIATOR_IQN/attrib
 
@@ -391,8 +412,16 @@ make_target iqn=$FABRIC t10_pi=1 fabric_prot_type=1 plain
 make_target iqn=$DEAF plain
 make_acl $DEAF 0
 put "$LIO/iscsi/$DEAF/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
+make_target iqn=$SLOW InitialR2T=No plain
 stop_listening
 DEAF_CONNECTION=$CONNECTION
+discovery_session
+IDLE_CONNECTION=$CONNECTION
+session TargetName=$SLOW
+scsi $NO_DATA 0 00
+receive
+scsi $WRITE_MORE 4096 $WRITE_8
+SLOW_CONNECTION=$CONNECTION
 clear_attentions 0 1
 
 test_case 'login: a silent peer holds up nobody' silent_peer
@@ -420,6 +449,7 @@ test_case 'PDUs wait when tags run out' out_of_tags
 test_case 'abort of a task in the backstore' abort_in_backstore
 test_case 'abort of a write that lacks its data' abort_before_data
 test_case 'disconnect with tasks and an abort pending' vanishes_with_tasks
+test_case 'disconnect after LIO has dropped answers' forgotten_answers
 test_case 'a logout waits for older tasks' logout_waits
 test_case 'numbered task management and logout' numbered_task_management
 test_case 'login: less text than declared' bad_login
@@ -434,4 +464,7 @@ test_case 'protection: what cannot be checked is refused' unprotectable
 test_case 'protection: not without t10_pi' protection_without_t10_pi
 test_case 'protection: fabric_prot_type' fabric_protection
 test_case 'closes: a silent peer' timed_out "$SILENT_CONNECTION" 'no Login Request in 15 s'
+test_case 'closes: idle discovery' timed_out "$IDLE_CONNECTION" 'discovery was idle for 45 s'
+test_case 'closes: unsolicited data that never comes' timed_out "$SLOW_CONNECTION" \
+	'the unsolicited data of task'
 test_case 'closes: a peer that takes nothing' deaf_peer
