@@ -203,6 +203,24 @@ static void bad_read(struct kunit *test)
 	expect_ended(&s, 0);
 }
 
+FX_NO_ROWS(key_dies_before_the_response, fx_iwarp_types);
+
+/* The two messages arrive together, so the READ was sound when it was accepted. */
+static void key_dies_before_the_response(struct kunit *test)
+{
+	struct scene s = set_scene(test);
+	struct segment terminate;
+
+	put_read(&s.mock->out, 1, &(struct ib_sge){ .length = 8 }, s.mr->rkey, s.mr->iova);
+	put_segment(&s.mock->out, &(struct segment){ OP_SEND_INV, .stag = s.mr->rkey, .msn = 1 });
+	mock_flush(s.mock);
+
+	terminate = mock_expect_terminate(s.mock, 0x0100);
+	expect_quoted(s.mock, &terminate, true);
+	fx_expect_wc(s.fx, s.fx->a.recv_cq, RECV_ID, IB_WC_SUCCESS);
+	fx_expect_qp_error(&s.fx->a);
+}
+
 static void put_short_segment(const struct scene *s)
 {
 	put_fpdu(&s->mock->out, "\xc1\x40ghijklmnopq", 13);
@@ -348,6 +366,7 @@ static void peer_terminates(struct kunit *test)
 static struct kunit_case terminate_cases[] = {
 	FX_CASE(bad_segment),
 	FX_CASE(bad_read),
+	FX_CASE(key_dies_before_the_response),
 	FX_CASE(bad_stream),
 	FX_CASE(bad_crc_at_every_byte),
 	FX_CASE(urgent_data),
