@@ -11,13 +11,9 @@
 # them over the pair instead. Those on "oif" are for the connection manager,
 # which checks the way back to an IPv6 peer by a lookup with no "iif".
 
-# route_over_veth -4|-6 TARGET INITIATOR
-route_over_veth() {
+# add_rules -4|-6
+add_rules() {
 	ip "$1" -batch - <<-EOT
-		route replace $2 dev v1 src $3 table 100
-		route replace $3 dev v0 src $2 table 100
-	EOT
-	[[ $(ip "$1" rule list pref 10) ]] || ip "$1" -batch - <<-EOT
 		rule add pref 10 iif lo lookup 100
 		rule add pref 11 oif v0 lookup 100
 		rule add pref 12 oif v1 lookup 100
@@ -26,18 +22,28 @@ route_over_veth() {
 	EOT
 }
 
-# Gives v0 and v1 whichever of their addresses and routes they lack.
+# address_pair [COMMAND...]: runs ip's commands, and then gives v0 and v1 whichever of
+# their addresses and routes they lack.
 address_pair() {
+	local IFS=$'\n'
+
 	put /proc/sys/net/ipv4/conf/all/accept_local 1
 	put /proc/sys/net/ipv4/conf/all/arp_ignore 1
 	ip -batch - <<-EOT
+		$*
 		address replace $TARGET_IP/24 dev v0
 		address replace $INITIATOR_IP/24 dev v1
 		address replace $TARGET_IP6/64 dev v0 nodad
 		address replace $INITIATOR_IP6/64 dev v1 nodad
+		route replace $TARGET_IP dev v1 src $INITIATOR_IP table 100
+		route replace $INITIATOR_IP dev v0 src $TARGET_IP table 100
+		route replace $TARGET_IP6 dev v1 src $INITIATOR_IP6 table 100
+		route replace $INITIATOR_IP6 dev v0 src $TARGET_IP6 table 100
 	EOT
-	route_over_veth -4 "$TARGET_IP" "$INITIATOR_IP"
-	route_over_veth -6 "$TARGET_IP6" "$INITIATOR_IP6"
+	[[ ! -e /run/rules ]] || return 0
+	add_rules -4
+	add_rules -6
+	: >/run/rules
 }
 
 # make_veth [MTU]
@@ -45,12 +51,7 @@ make_veth() {
 	local mtu=${1:-1500}
 
 	put /proc/sys/net/ipv6/conf/default/accept_dad 0
-	ip -batch - <<-EOT
-		link add v0 mtu $mtu type veth peer name v1 mtu $mtu
-		link set v0 up
-		link set v1 up
-	EOT
-	address_pair
+	address_pair "link add v0 mtu $mtu type veth peer name v1 mtu $mtu" 'link set '{v0,v1}' up'
 }
 
 # make_vlans TARGET INITIATOR: v0.5 and v1.5, with these addresses.
@@ -67,10 +68,9 @@ make_vlans() {
 
 # add_link NAME refnic_roce|refnic_iwarp|rxe|siw NETDEV
 add_link() {
-	case $2 in
-	rxe) modprobe rdma_rxe ;;
-	*) modprobe "$2" ;;
-	esac
+	local module=${2/rxe/rdma_rxe}
+
+	loaded "$module" || modprobe "$module"
 	rdma link add "$1" type "$2" netdev "$3"
 	wait_for reads "/sys/class/infiniband/$1/ports/1/state" '4: ACTIVE'
 }

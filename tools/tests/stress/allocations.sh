@@ -104,7 +104,7 @@ for TYPE in "${TYPES[@]}"; do
 	clear_network
 	make_fabric "$TYPE"
 	make_backstore ram mib=1 pi_prot_type=1
-	make_target t10_pi=1 default_cmdsn_depth=2 ram
+	make_target t10_pi=1 default_cmdsn_depth=1 ram
 	login node.session.{cmds_max=16,scan=manual,iscsi.DefaultTime2Wait=0} \
 		'node.conn[0].timeo.login_timeout=10'
 	undo_session

@@ -88,6 +88,8 @@ serves_sessions() {
 	wait_for no_connection
 }
 
+# The serial console would take much of the time. This level lets reports through.
+((!SOAK)) || put /proc/sys/kernel/printk 5
 load_target sisert
 load_initiator siser
 modprobe mock_iser target="$TARGET_IP"
@@ -96,7 +98,7 @@ for type in "${TYPES[@]}"; do
 	clear_network
 	make_fabric "$type"
 	make_backstore ram mib=4 pi_prot_type=1 pi_prot_verify=0
-	make_target t10_pi=1 default_cmdsn_depth=8 ram
+	make_target t10_pi=1 default_cmdsn_depth=4 ram
 	test_case "$type: logins, each with a write" leaves_nothing "$(rounds 8 4000)" logs_in_and_writes
 	test_case "$type: connections" leaves_nothing "$(rounds 20 10000)" connects
 	test_case "$type: sessions at once" serves_sessions "$(rounds 3 64)"

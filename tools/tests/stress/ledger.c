@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * ledger load DISK FILE: writes and reads back until SIGTERM, or until I/O fails.
+ * ledger load DISK FILE: checks and overwrites each slot in turn, until SIGTERM or
+ * until I/O fails.
  * ledger audit DISK FILE: is every acknowledged write on the disk?
  *
  * Unlike fio's, this record outlives a write that fails or never ends. For each
@@ -101,7 +102,8 @@ static void *writer(void *first)
 	uint64_t *buffer = new_buffer();
 
 	for (unsigned int slot = (uintptr_t)first; !stopping; slot = (slot + WRITERS) % SLOTS) {
-		if (!write_slot(slot, buffer) || !check_slot(slot, buffer)) {
+		if ((ledger[slot].acknowledged && !check_slot(slot, buffer)) ||
+		    !write_slot(slot, buffer)) {
 			warn("slot %u", slot);
 			io_failed = true;
 			break;

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: timeout=1800 soak=43200 long=1
+# rig: soak=43200
 #
 # Each thing that a session rests on is taken away under I/O, at a seeded random
 # moment, and then given back. The session must return by itself unless it was told
-# to end, and the disk must have every write that it acknowledged.
+# to end, and the disk must have every write that it acknowledged. The short form
+# gives each transport every other kind.
 
 . tools/tests/stress/lib.sh
 
@@ -11,7 +12,9 @@ LIMIT_SECONDS=10
 TPG=$LIO/iscsi/$TARGET_IQN/tpgt_1
 ADDRESSES=("$TARGET_IP" "$INITIATOR_IP")
 # The SCSI layer's timeout then leads to an abort, and not to a ping.
-SETTINGS=(node.session.iscsi.DefaultTime2Wait=0 'node.conn[0].timeo.noop_out_'{interval,timeout}'=0')
+SETTINGS=('node.conn[0].timeo.noop_out_'{interval,timeout}'=0'
+	node.session.{cmds_max=32,iscsi.DefaultTime2Wait=0})
+TARGET=(t10_pi=1 DefaultTime2Wait=0 default_cmdsn_depth=8 ram)
 
 # promptly COMMAND...
 promptly() {
@@ -23,15 +26,18 @@ promptly() {
 	((ms < LIMIT_SECONDS * 1000)) || fail "$ms ms for: $*"
 }
 
-log_in() {
-	login "${SETTINGS[@]}" 2>/dev/null
+# The load has ended with its session, so the next one takes over its ledger.
+log_in_again() {
+	iscsiadm -m node --login >/dev/null
 	DISK=$(find_disk)
+	audit
+	start_load
 }
 
-# The load has seen no error, and goes on.
+# The load has seen no error, and goes on. It checks each slot before it overwrites it.
 carries_on() {
 	await_writes 8
-	stop_load
+	assert kill -0 "$LOAD"
 }
 
 links_are_gone() {
@@ -48,7 +54,7 @@ add_links() {
 log_out() {
 	promptly logout_all
 	abandon_load
-	log_in
+	log_in_again
 }
 
 delete_link() {
@@ -67,41 +73,36 @@ delete_netdev() {
 flap_netdev() {
 	promptly ip link set "v$END" down
 	nap "0.$((RANDOM % 10))"
-	ip link set "v$END" up
-	address_pair
+	address_pair "link set v$END up"
 	carries_on
 }
 
 change_address() {
-	promptly ip address delete "${ADDRESSES[END]}/24" dev "v$END"
-	ip address add 203.0.113.1/24 dev "v$END"
+	promptly ip -batch - <<-EOT
+		address delete ${ADDRESSES[END]}/24 dev v$END
+		address add 203.0.113.1/24 dev v$END
+	EOT
 	nap "0.$((RANDOM % 10))"
-	promptly ip address delete 203.0.113.1/24 dev "v$END"
-	address_pair
+	promptly address_pair "address delete 203.0.113.1/24 dev v$END"
 	carries_on
 }
 
 # Consumers work only in the first namespace, so this one has the switch between them.
-delete_namespace() {
-	ip link delete v0
-	wait_for links_are_gone
-	ip -batch - <<-EOT
-		netns add switch
-		link add v0 up type veth peer name port0 netns switch
-		link add v1 up type veth peer name port1 netns switch
-	EOT
+make_switch() {
+	address_pair 'netns add switch' 'link add v0 up type veth peer name port0 netns switch' \
+		'link add v1 up type veth peer name port1 netns switch'
 	ip -n switch -batch - <<-EOT
 		link add hub up type bridge
 		link set port0 master hub up
 		link set port1 master hub up
 	EOT
-	address_pair
 	add_links
-	await_writes 8
+}
 
+delete_namespace() {
 	promptly ip netns delete switch
 	promptly wait_for links_are_gone
-	make_fabric "$TYPE"
+	make_switch
 	carries_on
 }
 
@@ -116,7 +117,7 @@ remove_lun() {
 	abandon_load
 	add_lun "$TARGET_IQN" 0 ram
 	logout_all 2>/dev/null
-	log_in
+	log_in_again
 }
 
 # Logging out must work although the target is gone.
@@ -124,8 +125,8 @@ remove_whole_target() {
 	promptly remove_target
 	promptly logout_all
 	abandon_load
-	make_target t10_pi=1 DefaultTime2Wait=0 ram
-	log_in
+	make_target "${TARGET[@]}"
+	log_in_again
 }
 
 kill_iscsid() {
@@ -169,13 +170,13 @@ unload_provider() {
 reset() {
 	clear_storage
 	clear_network
+	[[ ! -e /run/netns/switch ]] || ip netns delete switch
 	start_iscsid
 	rm -f /tmp/ledger
 	make_fabric "$TYPE"
 	make_backstore ram mib=2 pi_prot_type=1 pi_prot_verify=0
-	make_target t10_pi=1 DefaultTime2Wait=0 ram
-	log_in
-	assert_protected "$DISK"
+	make_target "${TARGET[@]}"
+	login "${SETTINGS[@]}" 2>/dev/null
 }
 
 # survives ROUND SEED
@@ -183,31 +184,38 @@ survives() {
 	local round count
 
 	if [[ -e /tmp/sound ]]; then
-		DISK=$(find_disk)
 		rm /tmp/sound
 	else
 		reset
 	fi
+	if [[ $1 == delete_namespace ]]; then
+		clear_network
+		make_switch
+	fi
+	DISK=$(find_disk)
+	assert_protected "$DISK"
 	count=$(rounds 1 100) SLOWEST=0 RANDOM=$2
+	start_load
 	for ((round = 0; round < count; round++)); do
-		END=$((($2 + round) % 2))
-		start_load
-		nap "0.$((RANDOM % 3))$((RANDOM % 10))"
+		END=$((($2 / 2 + round) % 2))
+		nap "0.$((RANDOM % 2))$((RANDOM % 10))"
 		"$1"
-		audit
 	done
+	stop_load
+	audit
 	echo "$TYPE, $1: $count rounds, the slowest step in $SLOWEST ms"
 	: >/tmp/sound
 }
 
 load_target sisert
-load_initiator siser
+load_initiator siser max_sectors=128
 seed=0
 for TYPE in "${TYPES[@]}"; do
 	rm -f /tmp/sound
-	for round in log_out delete_link delete_netdev flap_netdev change_address delete_namespace \
-		remove_portal remove_lun remove_whole_target kill_iscsid reset_lun abort_tasks \
-		unload_provider; do
-		test_case "$TYPE: ${round//_/ }" survives $round $((++seed))
+	for round in log_out delete_link delete_netdev flap_netdev change_address remove_portal \
+		remove_lun remove_whole_target kill_iscsid reset_lun abort_tasks unload_provider \
+		delete_namespace; do
+		((++seed % 2 || SOAK)) || continue
+		test_case "$TYPE: ${round//_/ }" survives $round $seed
 	done
 done
