@@ -206,6 +206,19 @@ static bool sisert_pdu_continues_text(struct sisert_conn *conn, const struct sis
 }
 
 /*
+ * Without memory for a Reject, LIO drops one of the command's two references and
+ * puts it on no list. The connection could then never be closed.
+ */
+static void sisert_pdu_bury(struct sisert_conn *conn, struct iscsit_cmd *icmd)
+{
+	if (!icmd->se_cmd.se_tfo || icmd->buf_ptr || !list_empty(&icmd->i_conn_node))
+		return;
+
+	target_put_sess_cmd(&icmd->se_cmd);
+	sisert_conn_fail(conn, "no memory for a Reject");
+}
+
+/*
  * Returns false if the PDU must wait. Tags come back through the runner, so
  * sleeping for one here would be for ever. The core may also free one without
  * telling us, hence the timer.
@@ -230,9 +243,11 @@ static bool sisert_pdu_start_task(struct sisert_conn *conn, struct sisert_rx *rx
 		timer_reduce(&conn->timer, jiffies + 1);
 		return false;
 	}
-	/* Only the runner releases commands, so @icmd is still ours afterwards. */
+	/* Only the runner releases a command that LIO took, so @icmd is still ours. */
 	if (sisert_pdu_serve(conn, icmd, rx) >= 0)
 		sisert_pdu_count(conn, icmd, numbered);
+	else
+		sisert_pdu_bury(conn, icmd);
 	return true;
 }
 

@@ -132,6 +132,7 @@ expect_login() {
 }
 
 # session [KEY=VALUE...]
+# shellcheck disable=SC2120 # some tests pass keys
 session() {
 	connect
 	request_login "$@"

@@ -49,7 +49,7 @@ hears_alarm() {
 	login node.session.iscsi.DefaultTime2Wait=0
 	DISK=$(find_disk)
 	start_load
-	inject "$1" 'raise event=qp_fatal nth=1'
+	inject "$1" 'raise event=qp-fatal nth=1'
 	wait_for logged "$2: QP fatal error"
 	await_writes 8
 	stop_load

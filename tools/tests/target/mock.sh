@@ -50,7 +50,7 @@ rejects() {
 
 discovery_session() {
 	session SessionType=Discovery TargetName= RDMAExtensions= \
-		{Initiator,Target}RecvDataSegmentLength=
+		{Initiator,Target}RecvDataSegmentLength= "$@"
 }
 
 discovery_is_only_that() {
@@ -185,7 +185,6 @@ numbered_task_management() {
 	WAIT=60 wait_for no_session "$TARGET_IQN"
 }
 
-# Turning the timeout on under a session starts LIO's own timer as well.
 # LIO cannot queue either answer, and tells nobody.
 forgotten_answers() {
 	local failslab=/sys/kernel/debug/failslab cache=/sys/kernel/slab/lio_qr_cache
@@ -194,6 +193,7 @@ forgotten_answers() {
 	session
 	put $cache/failslab 1
 	put $failslab/cache-filter Y
+	put $failslab/ignore-gfp-wait N
 	put $failslab/verbose 0
 	put $failslab/times 2
 	put $failslab/probability 100
@@ -204,6 +204,27 @@ forgotten_answers() {
 	WAIT=30 wait_for no_session "$TARGET_IQN"
 }
 
+# LIO cannot copy the header of an unknown function, which it wants to reject.
+forgotten_reject() {
+	local failslab=/sys/kernel/debug/failslab start
+
+	[[ -d $failslab ]] || skip 'this kernel has no CONFIG_FAILSLAB'
+	start=0x$(awk '$3 == "kmemdup_noprof" { print $1; exit }' /proc/kallsyms)
+	session
+	put $failslab/cache-filter N
+	put $failslab/ignore-gfp-wait N
+	put $failslab/require-start "$start"
+	put $failslab/require-end "$(printf %#x $((start + 64)))"
+	put $failslab/times 1
+	put $failslab/probability 100
+	pdu 42 ff lun=0
+	expect_closed 'closing the connection: no memory for a Reject'
+	put $failslab/require-end 0xffffffffffffffff
+	put $failslab/require-start 0
+	WAIT=30 wait_for no_session "$TARGET_IQN"
+}
+
+# Turning the timeout on under a session starts LIO's own timer as well.
 dead_when_idle() {
 	local attrib=$LIO/iscsi/$TARGET_IQN/tpgt_1/acls/$INITIATOR_IQN/attrib
 
@@ -415,7 +436,8 @@ put "$LIO/iscsi/$DEAF/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
 make_target iqn=$SLOW InitialR2T=No plain
 stop_listening
 DEAF_CONNECTION=$CONNECTION
-discovery_session
+# Under the usual name, the next discovery session would replace it.
+discovery_session InitiatorName="$INITIATOR_IQN.idle"
 IDLE_CONNECTION=$CONNECTION
 session TargetName=$SLOW
 scsi $NO_DATA 0 00
@@ -450,6 +472,7 @@ test_case 'abort of a task in the backstore' abort_in_backstore
 test_case 'abort of a write that lacks its data' abort_before_data
 test_case 'disconnect with tasks and an abort pending' vanishes_with_tasks
 test_case 'disconnect after LIO has dropped answers' forgotten_answers
+test_case 'disconnect after LIO has dropped a Reject' forgotten_reject
 test_case 'a logout waits for older tasks' logout_waits
 test_case 'numbered task management and logout' numbered_task_management
 test_case 'login: less text than declared' bad_login
