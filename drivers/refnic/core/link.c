@@ -13,6 +13,7 @@
 #include <linux/if_vlan.h>
 #include <linux/module.h>
 #include <linux/netdevice.h>
+#include <net/sock.h>
 
 #include "core.h"
 
@@ -278,16 +279,24 @@ static int __init refnic_init(void)
 		return -ENOMEM;
 
 	err = register_netdevice_notifier(&refnic_netdev_notifier);
-	if (err)
+	if (err) {
 		destroy_workqueue(refnic_remove_wq);
-	else
-		refnic_debugfs_init();
-	return err;
+		return err;
+	}
+	refnic_debugfs_init();
+	/*
+	 * Lets netdevs receive into the reserves, for the QPs that may need them. To do
+	 * that for each would patch the kernel's busiest code at every login, which
+	 * can crash a guest whose CPUs QEMU emulates.
+	 */
+	static_branch_inc(&memalloc_socks_key);
+	return 0;
 }
 module_init(refnic_init);
 
 static void __exit refnic_exit(void)
 {
+	static_branch_dec(&memalloc_socks_key);
 	unregister_netdevice_notifier(&refnic_netdev_notifier);
 	destroy_workqueue(refnic_remove_wq);
 	refnic_debugfs_exit();

@@ -98,10 +98,7 @@ static int iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct 
 			       GFP_NOIO | (refnic_qp_is_user(&qp->base) ? __GFP_ACCOUNT : 0));
 	if (!qp->rx_fpdu)
 		return -ENOMEM;
-	conn->sock->sk->sk_allocation = GFP_NOIO;
-	conn->sock->sk->sk_use_task_frag = false;
-	if (qp->base.reserves)
-		sk_set_memalloc(conn->sock->sk);
+	iwarp_conn_dedicate(conn, qp->base.reserves);
 
 	memset(stream, 0, sizeof(*stream));
 	stream->crc = READ_ONCE(iwarp_crc);
@@ -209,13 +206,13 @@ static int iwarp_cm_bind(struct socket *sock, const struct sockaddr_storage *add
 {
 	struct sockaddr_storage local = *addr;
 	int size = rdma_addr_size((struct sockaddr *)&local);
-	int err = kernel_bind(sock, (struct sockaddr *)&local, size);
+	int err = kernel_bind(sock, (void *)&local, size);
 
 	if (err != -EADDRINUSE)
 		return err;
 	/* Both families have the port in the same place. */
 	((struct sockaddr_in *)&local)->sin_port = 0;
-	return kernel_bind(sock, (struct sockaddr *)&local, size);
+	return kernel_bind(sock, (void *)&local, size);
 }
 
 static int iwarp_cm_dial(struct iwarp_conn *conn, struct iw_cm_id *id)
@@ -225,7 +222,7 @@ static int iwarp_cm_dial(struct iwarp_conn *conn, struct iw_cm_id *id)
 
 	conn->peer = id->m_remote_addr;
 	err = iwarp_cm_bind(conn->sock, &id->m_local_addr) ?:
-	      kernel_connect(conn->sock, peer, rdma_addr_size(peer), O_NONBLOCK);
+	      kernel_connect(conn->sock, (void *)peer, rdma_addr_size(peer), O_NONBLOCK);
 	return err == -EINPROGRESS ? 0 : err;
 }
 

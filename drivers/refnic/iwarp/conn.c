@@ -3,6 +3,7 @@
 
 #include "iwarp.h"
 
+#include <linux/sched/mm.h>
 #include <net/ipv6.h>
 #include <net/tcp.h>
 
@@ -27,7 +28,6 @@ struct socket *iwarp_socket(struct net *net, struct iw_cm_id *id)
 		return ERR_PTR(err);
 
 	tcp_sock_set_nodelay(sock->sk);
-	sock_set_keepalive(sock->sk);
 	if (id->tos_set)
 		iwarp_socket_set_tos(sock, id->tos);
 	return sock;
@@ -46,16 +46,24 @@ struct iwarp_conn *iwarp_conn_create(struct socket *sock)
 	return conn;
 }
 
-void iwarp_conn_free(struct iwarp_conn *conn)
+/* Once it is certain that the socket is a QP's, and no TCP service's. */
+void iwarp_conn_dedicate(struct iwarp_conn *conn, bool reserves)
 {
 	struct sock *sk = conn->sock->sk;
 
+	sock_set_keepalive(sk);
+	lock_sock(sk);
+	/* An skb is tried without the reserves first, for ever if that may sleep. */
+	sk->sk_allocation = reserves ? GFP_ATOMIC | __GFP_MEMALLOC : GFP_NOIO;
+	sk->sk_use_task_frag = false;
+	/* Never cleared: a segment from the reserves in the backlog would then be a BUG. */
+	sock_valbool_flag(sk, SOCK_MEMALLOC, reserves);
+	release_sock(sk);
+}
+
+void iwarp_conn_free(struct iwarp_conn *conn)
+{
 	iwarp_conn_unwatch(conn);
-	if (sk && sock_flag(sk, SOCK_MEMALLOC)) {
-		lock_sock(sk);
-		sk_clear_memalloc(sk);
-		release_sock(sk);
-	}
 	sock_release(conn->sock);
 	if (conn->batch.page)
 		put_page(conn->batch.page);
@@ -97,10 +105,15 @@ void *iwarp_conn_note(struct iwarp_conn *conn, u32 len)
 
 static int iwarp_conn_write(struct iwarp_conn *conn, struct msghdr *msg, u32 *sent)
 {
+	bool reserves = sock_flag(conn->sock->sk, SOCK_MEMALLOC);
+	unsigned int flags;
 	int taken;
 
 	msg->msg_flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
+	/* The layers below TCP allocate too, to cut a segment up or to copy it. */
+	flags = memalloc_flags_save(reserves ? PF_MEMALLOC : 0);
 	taken = sock_sendmsg(conn->sock, msg);
+	memalloc_flags_restore(flags);
 	if (taken < 0)
 		return taken;
 	*sent += taken;

@@ -207,6 +207,7 @@ void iwarp_cm_close(struct iwarp_qp *qp);
 /* conn.c */
 struct socket *iwarp_socket(struct net *net, struct iw_cm_id *id);
 struct iwarp_conn *iwarp_conn_create(struct socket *sock);
+void iwarp_conn_dedicate(struct iwarp_conn *conn, bool reserves);
 void iwarp_conn_free(struct iwarp_conn *conn);
 void iwarp_conn_watch(struct iwarp_conn *conn, wait_queue_func_t wake, void *owner);
 void iwarp_conn_unwatch(struct iwarp_conn *conn);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A RoCE QP: its attributes, and one run of its engine. */
 
-#include <net/sock.h>
-
 #include "roce.h"
 
 #define ROCE_UD_OPCODES	(BIT_ULL(IB_WR_SEND) | BIT_ULL(IB_WR_SEND_WITH_IMM))
@@ -20,7 +18,6 @@ int roce_qp_init(struct refnic_qp *base)
 {
 	struct roce_qp *qp = to_roce_qp(base);
 	enum ib_qp_type type = base->ibqp.qp_type;
-	int err;
 
 	if (type != IB_QPT_RC && type != IB_QPT_UD && type != IB_QPT_GSI)
 		return -EOPNOTSUPP;
@@ -31,11 +28,7 @@ int roce_qp_init(struct refnic_qp *base)
 	base->doorbell_wq = roce_doorbell_wq;
 	skb_queue_head_init(&qp->rx_queue);
 	__skb_queue_head_init(&qp->rx_batch);
-	err = dst_cache_init(&qp->route, GFP_KERNEL);
-	/* Netdevs receive into the reserves only while somebody says that it needs them. */
-	if (!err && base->reserves)
-		static_branch_inc(&memalloc_socks_key);
-	return err;
+	return dst_cache_init(&qp->route, GFP_KERNEL);
 }
 
 /* Adds the packets that have been queued to the engine's batch. */
@@ -64,8 +57,6 @@ void roce_qp_free(struct refnic_qp *base)
 	roce_qp_purge(qp);
 	refnic_engine_resume(base);
 	dst_cache_destroy(&qp->route);
-	if (base->reserves)
-		static_branch_dec(&memalloc_socks_key);
 }
 
 void roce_qp_check_portable(struct refnic_qp *qp, const struct refnic_send_wqe *wqe)

@@ -12,6 +12,7 @@
  */
 
 #include <linux/unaligned.h>
+#include <linux/sched/mm.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
 #include <net/ipv6.h>
@@ -131,11 +132,10 @@ static void roce_tx_offload(struct sk_buff *skb, const struct roce_train *train)
 }
 
 /* The train keeps its own references, so it can be offered again. */
-static struct sk_buff *roce_tx_make_skb(struct roce_train *train, gfp_t reserves)
+static struct sk_buff *roce_tx_make_skb(struct roce_train *train)
 {
 	struct roce_outer *outer = &train->outer;
-	struct sk_buff *skb = alloc_skb(LL_MAX_HEADER + sizeof(*outer),
-					GFP_ATOMIC | __GFP_NOWARN | reserves);
+	struct sk_buff *skb = alloc_skb(LL_MAX_HEADER + sizeof(*outer), GFP_ATOMIC | __GFP_NOWARN);
 
 	if (unlikely(!skb))
 		return NULL;
@@ -204,10 +204,14 @@ static enum roce_counter roce_tx_output(struct roce_qp *qp)
 
 	if (unlikely(!train->route))
 		return ROCE_DROP_NO_ROUTE;
-	skb = roce_tx_make_skb(train, qp->base.reserves);
+	skb = roce_tx_make_skb(train);
 	if (unlikely(!skb))
 		return ROCE_DROP_NO_MEMORY;
 
+	/* A qdisc may hold the train, and have it cut up later. The mark is not inherited. */
+	if (qp->base.reserves && skb_is_gso(skb) &&
+	    !(train->route->dev->features & NETIF_F_GSO_UDP_L4))
+		skb->pfmemalloc = true;
 	skb_dst_set(skb, dst_clone(train->route));
 	err = roce_faults_armed(qp) ? roce_tx_transmit_faulty(qp, skb) : roce_tx_transmit(skb);
 	if (unlikely(err)) {
@@ -219,6 +223,16 @@ static enum roce_counter roce_tx_output(struct roce_qp *qp)
 	refnic_count(qp->base.ibqp.device, ROCE_TX_PACKETS, train->packets);
 	refnic_count(qp->base.ibqp.device, ROCE_TX_BYTES, train->length);
 	return ROCE_NOT_DROPPED;
+}
+
+/* The stack allocates too, when it cuts a train into packets or asks for a neighbour. */
+static enum roce_counter roce_tx_output_on_reserves(struct roce_qp *qp)
+{
+	unsigned int flags = memalloc_noreclaim_save();
+	enum roce_counter why = roce_tx_output(qp);
+
+	memalloc_noreclaim_restore(flags);
+	return why;
 }
 
 /*
@@ -234,7 +248,7 @@ bool roce_tx_flush(struct roce_qp *qp)
 	refnic_assert_engine(&qp->base);
 
 	if (train->packets) {
-		why = roce_tx_output(qp);
+		why = qp->base.reserves ? roce_tx_output_on_reserves(qp) : roce_tx_output(qp);
 		if (likely(!why)) {
 			train->stalls = 0;
 		} else if (why == ROCE_DROP_NO_ROUTE || why == ROCE_DROP_MTU ||

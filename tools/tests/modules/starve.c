@@ -11,9 +11,11 @@
 #include <linux/oom.h>
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
+#include <linux/skbuff.h>
 
 #define STARVE_BYTES	SZ_256K
 #define STARVE_WRITES	16
+#define STARVE_HEADS	512
 #define STARVE_PATIENCE	(10 * HZ)
 
 static char *disk = "";
@@ -61,6 +63,23 @@ static void starve_give_back(void)
 	INIT_LIST_HEAD(&starve_hoard);
 }
 
+/*
+ * Netdevs take no skb heads from the reserves, and without one no answer arrives, over
+ * any transport. So their slabs are left half empty, where we cannot take the pages.
+ */
+static void starve_spare_heads(struct sk_buff_head *kept)
+{
+	struct sk_buff *skb = alloc_skb(0, GFP_KERNEL | __GFP_NOFAIL);
+	struct sk_buff_head spared;
+
+	__skb_queue_head_init(kept);
+	__skb_queue_head_init(&spared);
+	for (int i = 0; i < STARVE_HEADS; i++)
+		__skb_queue_tail(i % 2 ? kept : &spared, skb_clone(skb, GFP_KERNEL | __GFP_NOFAIL));
+	__skb_queue_tail(kept, skb);
+	__skb_queue_purge(&spared);
+}
+
 static void starve_end_io(struct bio *bio)
 {
 	complete(&starve_written);
@@ -91,8 +110,10 @@ static int starve_write(struct block_device *bdev, struct page *data, unsigned i
 
 static int starve_run(struct block_device *bdev, struct page *data)
 {
+	struct sk_buff_head heads;
 	int err = 0;
 
+	starve_spare_heads(&heads);
 	register_oom_notifier(&starve_oom);
 	/* kswapd goes on finding pages for a while. */
 	while (starve_take_all())
@@ -103,6 +124,7 @@ static int starve_run(struct block_device *bdev, struct page *data)
 	}
 	starve_give_back();
 	unregister_oom_notifier(&starve_oom);
+	__skb_queue_purge(&heads);
 	return err;
 }
 
