@@ -1,21 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0
 
-subdir-ccflags-y += -I$(src)/include -I$(src)/drivers
+# Probes for drivers/compat.h: a name, a header, and what it has if the name is true.
+refnic-probe = $(shell grep -qsE '$(3)' $(srctree)/include/$(2) && echo -DHAVE_$(1))
+refnic-has := \
+	$(call refnic-probe,BARE_NAMESPACE,linux/module.h,import_ns. __stringify) \
+	$(call refnic-probe,BIP_CHECK_GUARD,linux/bio-integrity.h,BIP_CHECK_GUARD) \
+	$(call refnic-probe,CRC32_OPTIMIZATIONS,linux/crc32.h,crc32_optimizations) \
+	$(call refnic-probe,DMAH,rdma/ib_verbs.h,struct ib_dmah) \
+	$(call refnic-probe,HRTIMER_SETUP,linux/hrtimer.h,void hrtimer_setup\>) \
+	$(call refnic-probe,IPV6_STUB,net/ipv6_stubs.h,ipv6_dst_lookup_flow) \
+	$(call refnic-probe,KUNIT_PARAM_CONTEXT,kunit/test.h,generate_params..struct kunit) \
+	$(call refnic-probe,LOOKUP_HASHINFO,net/inet6_hashtables.h,struct inet_hashinfo .hashinfo) \
+	$(call refnic-probe,RESIZE_USER_CQ,rdma/ib_verbs.h,resize_user_cq) \
+	$(call refnic-probe,SYSTEM_DFL_WQ,linux/workqueue.h,system_dfl_wq) \
+	$(call refnic-probe,UMEM_GET_VA,rdma/ib_umem.h,ib_umem_get_va) \
+	$(call refnic-probe,WQ_PERCPU,linux/workqueue.h,WQ_PERCPU)
 
-# Out of tree nothing reads Kconfig, so apply its dependencies here: a part is
-# built as a module if the kernel has every option in its list.
+subdir-ccflags-y += -I$(src)/include -I$(src)/drivers $(refnic-has)
+
 ifneq ($(KBUILD_EXTMOD),)
-refnic-if = $(if $(strip $(foreach o,$(1),$(if $(CONFIG_$(o)),,$(o)))),,m)
-
-export CONFIG_RDMA_PI := $(call refnic-if,CRC_T10DIF)
-export CONFIG_REFNIC := $(call refnic-if,RDMA_PI INFINIBAND INFINIBAND_VIRT_DMA)
-export CONFIG_REFNIC_ROCE := $(call refnic-if,REFNIC INET NETFILTER CRC32 CRYPTO_HASH DST_CACHE)
-export CONFIG_REFNIC_IWARP := $(call refnic-if,REFNIC INET INFINIBAND_ADDR_TRANS CRYPTO_CRC32C)
-export CONFIG_RDMA_HANDOVER := $(if $(CONFIG_HIGHMEM),,$(call refnic-if,RDMA_PI INFINIBAND))
-export CONFIG_SISER := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS SCSI_ISCSI_ATTRS)
-export CONFIG_SISERT := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS ISCSI_TARGET)
-export CONFIG_RDMA_HANDOVER_SAMPLE := $(call refnic-if,RDMA_HANDOVER INFINIBAND_ADDR_TRANS)
-export CONFIG_REFNIC_KUNIT_TEST := $(call refnic-if,KUNIT RDMA_HANDOVER INFINIBAND_ADDR_TRANS VETH)
+include $(src)/Kbuild.external
 endif
 
 obj-$(CONFIG_RDMA_PI) += drivers/pi/

@@ -41,7 +41,9 @@ static void fill_send_queue(struct fx *fx)
 
 static void cq_small(struct fx *fx)
 {
-	KUNIT_ASSERT_EQ(fx->test, fx->device->ops.resize_cq(fx->b.recv_cq, FX_DEPTH - 1, NULL), 0);
+	int err = fx->device->ops.resize_user_cq(fx->b.recv_cq, FX_DEPTH - 1, NULL);
+
+	KUNIT_ASSERT_EQ(fx->test, err, 0);
 	fx_post_recv(&fx->b, 1, NULL, 0);
 }
 

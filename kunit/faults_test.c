@@ -262,7 +262,7 @@ static const struct fx_types iwarp_type = { { "refnic_iwarp" }, 1 };
 
 static u64 tcp_data_segments(void)
 {
-	return snmp_fold_field(init_net.mib.net_statistics, LINUX_MIB_TCPORIGDATASENT);
+	return fx_snmp(init_net.mib.net_statistics, LINUX_MIB_TCPORIGDATASENT);
 }
 
 FX_NO_ROWS(splits_the_stream, iwarp_type);

@@ -27,6 +27,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
+#include "compat.h"
 #include "link.h"
 
 /* The link types or devices that a suite runs on: a module parameter. */
@@ -51,7 +52,7 @@ const void *fx_next_param(const struct fx_table *table, const void *prev, char *
 const void *fx_row(struct kunit *test);
 
 #define FX_TABLE(fn, ...)						\
-	static const void *fn##_params(const void *prev, char *desc)	\
+	static const void *fn##_params(COMPAT_KUNIT_GENERATOR)		\
 	{								\
 		static const struct fx_table table = { __VA_ARGS__ };	\
 									\

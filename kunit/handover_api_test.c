@@ -401,27 +401,27 @@ static void sends_immediate_data(struct kunit *test)
 	send_immediate(hp, fx_row(test), 2);
 }
 
-enum key_state { KEY_LIVE, KEY_ANSWERED, KEY_INVALIDATED, KEY_ABORTED };
+enum io_stage { IO_LIVE, IO_ANSWERED, IO_INVALIDATED, IO_ABORTED };
 
 static const struct trespass_row {
 	const char *name;
 	enum dma_data_direction dir;
 	enum ib_wr_opcode opcode;
-	enum key_state state;
+	enum io_stage state;
 	int shift;
 	bool protect;
 } trespass_rows[] = {
-	{ "after a plain response", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_ANSWERED },
-	{ "after a response, protected", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_ANSWERED, 0, true },
-	{ "after its own invalidation", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_INVALIDATED },
-	{ "after an abort", DMA_TO_DEVICE, IB_WR_RDMA_READ, KEY_ABORTED, 0, true },
+	{ "after a plain response", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, IO_ANSWERED },
+	{ "after a response, protected", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, IO_ANSWERED, 0, true },
+	{ "after its own invalidation", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, IO_INVALIDATED },
+	{ "after an abort", DMA_TO_DEVICE, IB_WR_RDMA_READ, IO_ABORTED, 0, true },
 	{ "writing what it should read", DMA_TO_DEVICE, IB_WR_RDMA_WRITE },
-	{ "the same, protected", DMA_TO_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, 0, true },
-	{ "reading what it should write", DMA_FROM_DEVICE, IB_WR_RDMA_READ, KEY_LIVE, 0, true },
-	{ "one byte before", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, -1 },
-	{ "one byte beyond", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, 1 },
-	{ "one byte beyond, protected", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, KEY_LIVE, 1, true },
-	{ "one byte beyond the tuple", DMA_TO_DEVICE, IB_WR_RDMA_READ, KEY_LIVE, 1, true },
+	{ "the same, protected", DMA_TO_DEVICE, IB_WR_RDMA_WRITE, IO_LIVE, 0, true },
+	{ "reading what it should write", DMA_FROM_DEVICE, IB_WR_RDMA_READ, IO_LIVE, 0, true },
+	{ "one byte before", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, IO_LIVE, -1 },
+	{ "one byte beyond", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, IO_LIVE, 1 },
+	{ "one byte beyond, protected", DMA_FROM_DEVICE, IB_WR_RDMA_WRITE, IO_LIVE, 1, true },
+	{ "one byte beyond the tuple", DMA_TO_DEVICE, IB_WR_RDMA_READ, IO_LIVE, 1, true },
 };
 
 FX_ROWS(refuses_a_trespassing_peer, fx_verbs_types, trespass_rows);
@@ -445,10 +445,10 @@ static void refuses_a_trespassing_peer(struct kunit *test)
 	hp_request(hp, io, NULL, NULL);
 	fx_map(mr, loot, 0, loot->len);
 	fx_activate(hp->target.end, mr, fx_sink_access(hp->fx));
-	if (row->state == KEY_ABORTED) {
+	if (row->state == IO_ABORTED) {
 		hp_invalidate(hp, io, NULL);
-	} else if (row->state != KEY_LIVE) {
-		wc = hp_respond(hp, row->state == KEY_INVALIDATED ? &rkey : NULL);
+	} else if (row->state != IO_LIVE) {
+		wc = hp_respond(hp, row->state == IO_INVALIDATED ? &rkey : NULL);
 		hp_invalidate(hp, io, &wc);
 	}
 

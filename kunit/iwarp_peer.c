@@ -182,7 +182,7 @@ void mock_device_connects(struct mock *mock, const struct rdma_conn_param *param
 	struct socket *listener;
 
 	listener = mock_socket(mock);
-	KUNIT_ASSERT_EQ(test, kernel_bind(listener, addr, sizeof(mock->addr)), 0);
+	KUNIT_ASSERT_EQ(test, kernel_bind(listener, (void *)addr, sizeof(mock->addr)), 0);
 	KUNIT_ASSERT_EQ(test, kernel_listen(listener, 1), 0);
 
 	end->id = create_id(mock);
@@ -239,9 +239,8 @@ void mock_await_consumed(struct mock *mock)
 	struct sock *theirs;
 	bool consumed;
 
-	theirs = inet_lookup_established(&init_net, init_net.ipv4.tcp_death_row.hashinfo,
-					 ours->sk_rcv_saddr, htons(ours->sk_num), ours->sk_daddr,
-					 ours->sk_dport, 0);
+	theirs = compat_tcp_lookup(inet_lookup_established, &init_net, ours->sk_rcv_saddr,
+				   htons(ours->sk_num), ours->sk_daddr, ours->sk_dport, 0);
 	KUNIT_ASSERT_NOT_NULL(mock->test, theirs);
 	consumed = sk_fullsock(theirs) &&
 		   fx_wait_for(READ_ONCE(tcp_sk(theirs)->copied_seq) == tcp_sk(ours)->write_seq);

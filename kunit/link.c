@@ -10,6 +10,7 @@
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <net/addrconf.h>
+#include <net/ip.h>
 #include <net/netlink.h>
 #include <rdma/ib_cache.h>
 #include <rdma/rdma_netlink.h>
@@ -209,7 +210,7 @@ struct ib_device *fx_link_device(const struct fx_link *link)
 	struct ib_device *device;
 
 	if (link->named)
-		return ib_device_get_by_name(link->device_name, RDMA_DRIVER_UNKNOWN);
+		return fx_device_by_name(link->device_name);
 	netdev = dev_get_by_name(&init_net, link->near.name);
 	if (!netdev)
 		return NULL;
@@ -299,6 +300,17 @@ const struct fx_link *fx_link_get(const char *type)
 			return link;
 	}
 	return NULL;
+}
+
+/* One of the network stack's counters. */
+u64 fx_snmp(void __percpu *mib, int counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += snmp_get_cpu_field(mib, cpu, counter);
+	return sum;
 }
 
 static int delete_rdma_link(const struct fx_link *link)

@@ -42,6 +42,8 @@ struct fx_link {
 };
 
 const struct fx_link *fx_link_get(const char *type);
+u64 fx_snmp(void __percpu *mib, int counter);
+struct ib_device *fx_device_by_name(const char *name);
 void fx_link_adopt(struct fx_link *link, const char *entry);
 int fx_link_set_mtu(const struct fx_link *link, u32 mtu);
 struct ib_device *fx_link_device(const struct fx_link *link);

@@ -7,6 +7,29 @@
 
 #include "fixture.h"
 
+static const char *wanted;
+static struct ib_device *found;
+
+/* Declining every device spares us the call that would take it away. */
+static int consider(struct ib_device *device)
+{
+	if (!found && !strcmp(dev_name(&device->dev), wanted) && ib_device_try_get(device))
+		found = device;
+	return -EOPNOTSUPP;
+}
+
+/* Returns it with a reference, or NULL. A new client is shown every device. */
+struct ib_device *fx_device_by_name(const char *name)
+{
+	struct ib_client client = { .name = KBUILD_MODNAME, .add = consider };
+
+	wanted = name;
+	found = NULL;
+	if (!ib_register_client(&client))
+		ib_unregister_client(&client);
+	return found;
+}
+
 static void note_ipv4(struct fx_side *side, struct net_device *netdev)
 {
 	struct in_device *config = __in_dev_get_rcu(netdev);

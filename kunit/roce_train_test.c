@@ -451,7 +451,7 @@ static void mapped_destination(struct kunit *test)
 	u64 before;
 
 	peer_expect_silence(peer);
-	before = snmp_fold_field(init_net.mib.ip_statistics, IPSTATS_MIB_REASMREQDS);
+	before = fx_snmp(init_net.mib.ip_statistics, IPSTATS_MIB_REASMREQDS);
 	/* Read as IPv4, a header with this next header and hop limit is a fragment's. */
 	peer->out.family = FX_IPV6;
 	peer_encode(peer, peer_request(peer, RC(SEND_ONLY), 0, 0));
@@ -459,8 +459,7 @@ static void mapped_destination(struct kunit *test)
 	peer_transmit(peer, frame_size(&peer->out), frame_size(&peer->out));
 	peer->out.family = FX_IPV4;
 	peer_expect_silence(peer);
-	KUNIT_EXPECT_EQ(test, snmp_fold_field(init_net.mib.ip_statistics, IPSTATS_MIB_REASMREQDS),
-			before);
+	KUNIT_EXPECT_EQ(test, fx_snmp(init_net.mib.ip_statistics, IPSTATS_MIB_REASMREQDS), before);
 }
 
 static struct kunit_case train_cases[] = {

@@ -14,6 +14,7 @@
 #include <linux/module.h>
 #include <linux/string.h>
 
+#include "compat.h"
 #include "tuple.h"
 
 #define PI_NOWHERE	SIZE_MAX

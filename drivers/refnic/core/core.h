@@ -195,7 +195,7 @@ int refnic_get_hw_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u3
 int refnic_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct uverbs_attr_bundle *attrs);
 int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
-int refnic_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
+int refnic_resize_cq(struct ib_cq *ibcq, COMPAT_CQE_COUNT cqe, struct ib_udata *udata);
 int refnic_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int refnic_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 bool refnic_cq_add(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited);
@@ -251,7 +251,7 @@ struct ib_mr *refnic_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *refnic_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_sg);
 struct ib_mr *refnic_alloc_mr_integrity(struct ib_pd *pd, u32 max_data, u32 max_meta);
 struct ib_mr *refnic_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				 int access, struct ib_udata *udata);
+				 int access, COMPAT_DMAH struct ib_udata *udata);
 int refnic_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 int refnic_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sgl, int nents,
 		     unsigned int *offset);

@@ -100,7 +100,7 @@ int refnic_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	return 0;
 }
 
-int refnic_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+int refnic_resize_cq(struct ib_cq *ibcq, COMPAT_CQE_COUNT cqe, struct ib_udata *udata)
 {
 	struct refnic_ring *ring = &to_refnic_cq(ibcq)->ring;
 	struct refnic_ring spare = {};

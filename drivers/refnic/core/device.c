@@ -164,7 +164,7 @@ static const struct ib_device_ops refnic_verbs = {
 
 	.create_cq = refnic_create_cq,
 	.destroy_cq = refnic_destroy_cq,
-	.resize_cq = refnic_resize_cq,
+	.resize_user_cq = refnic_resize_cq,
 	.poll_cq = refnic_poll_cq,
 	.req_notify_cq = refnic_req_notify_cq,
 

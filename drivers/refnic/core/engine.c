@@ -164,8 +164,7 @@ void refnic_engine_init(struct refnic_qp *qp)
 			to_refnic_dev(qp->ibqp.device)->transport->engine_key);
 	INIT_WORK(&qp->doorbell, refnic_engine_doorbell);
 	timer_setup(&qp->timer, refnic_engine_timer, 0);
-	hrtimer_init(&qp->fine_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	qp->fine_timer.function = refnic_engine_fine_timer;
+	hrtimer_setup(&qp->fine_timer, refnic_engine_fine_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	mutex_init(&qp->pause_mutex);
 	lockdep_init_map(&qp->engine_map, "refnic_engine", &key, 0);
 }

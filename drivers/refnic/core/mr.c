@@ -128,7 +128,7 @@ struct ib_mr *refnic_alloc_mr_integrity(struct ib_pd *pd, u32 max_data, u32 max_
 
 static int refnic_mr_pin(struct refnic_mr *mr, u64 start)
 {
-	struct ib_umem *umem = ib_umem_get(mr->ibmr.device, start, mr->length, mr->access);
+	struct ib_umem *umem = ib_umem_get_va(mr->ibmr.device, start, mr->length, mr->access);
 	struct sg_page_iter iter;
 	size_t count = 0;
 
@@ -153,7 +153,7 @@ static int refnic_mr_pin(struct refnic_mr *mr, u64 start)
 }
 
 struct ib_mr *refnic_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-				 int access, struct ib_udata *udata)
+				 int access, COMPAT_DMAH struct ib_udata *udata)
 {
 	struct refnic_mr *mr;
 

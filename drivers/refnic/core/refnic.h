@@ -24,6 +24,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "check.h"
+#include "compat.h"
 #include "inject.h"
 
 #define REFNIC_PORT		1

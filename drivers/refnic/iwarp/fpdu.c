@@ -13,27 +13,25 @@
 #include <linux/unaligned.h>
 #include <net/tcp.h>
 
-#include "../crc.h"
-
 #define IWARP_RX_BUDGET	SZ_512K
 
 static struct crypto_shash *fpdu_crc32c;
 
 int __init iwarp_fpdu_init(void)
 {
-	fpdu_crc32c = refnic_crc_open("crc32c");
+	fpdu_crc32c = compat_crc_open("crc32c");
 	return PTR_ERR_OR_ZERO(fpdu_crc32c);
 }
 
 void iwarp_fpdu_exit(void)
 {
-	crypto_free_shash(fpdu_crc32c);
+	compat_crc_close(fpdu_crc32c);
 }
 
 /* Of all that comes before the CRC in an FPDU of @size bytes. */
 static u32 fpdu_crc(const void *fpdu, u32 size)
 {
-	return ~refnic_crc(fpdu_crc32c, U32_MAX, fpdu, size - sizeof(__le32));
+	return ~compat_crc32c(fpdu_crc32c, U32_MAX, fpdu, size - sizeof(__le32));
 }
 
 /* Puts length, padding and CRC around a ULPDU that is in place. Returns the size. */

@@ -42,7 +42,7 @@ static int iwarp_listen_bind(struct iwarp_listener *listener, int ifindex)
 		err = ip6_sock_set_v6only(sk);
 
 	sk->sk_reuse = listener->shared ? SK_FORCE_REUSE : SK_CAN_REUSE;
-	err = err ?: kernel_bind(listener->sock, addr, rdma_addr_size(addr)) ?:
+	err = err ?: kernel_bind(listener->sock, (void *)addr, rdma_addr_size(addr)) ?:
 	      kernel_listen(listener->sock, IWARP_LOBBY_SIZE);
 	sock_set_reuseaddr(sk);
 	return err;

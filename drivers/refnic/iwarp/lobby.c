@@ -35,7 +35,7 @@ static unsigned long lobby_last_ticket;
 static void iwarp_lobby_stir(bool *stirred)
 {
 	WRITE_ONCE(*stirred, true);
-	mod_delayed_work(system_unbound_wq, &lobby_work, 0);
+	mod_delayed_work(system_dfl_wq, &lobby_work, 0);
 }
 
 static int iwarp_lobby_wake(struct wait_queue_entry *waiter, unsigned int mode, int flags,
@@ -312,7 +312,7 @@ static void iwarp_lobby_run(struct work_struct *work)
 	}
 	/* If a wake-up has queued the work again, that stands. */
 	if (delay != ULONG_MAX)
-		queue_delayed_work(system_unbound_wq, &lobby_work, delay);
+		queue_delayed_work(system_dfl_wq, &lobby_work, delay);
 }
 
 void iwarp_lobby_add_listener(struct iwarp_listener *listener)
@@ -359,7 +359,7 @@ void iwarp_lobby_part(struct iwarp_conn *conn)
 {
 	iwarp_conn_unwatch(conn);
 	llist_add(&conn->arrival, &lobby_arrivals);
-	mod_delayed_work(system_unbound_wq, &lobby_work, 0);
+	mod_delayed_work(system_dfl_wq, &lobby_work, 0);
 }
 
 /* No device is left, and so no listener and no QP. */

@@ -144,7 +144,7 @@ static int __init iwarp_init(void)
 	if (err)
 		return err;
 	/* Per CPU and of normal priority, so one worker runs an engine and then its consumer. */
-	iwarp_wq = alloc_workqueue("refnic_iwarp", WQ_MEM_RECLAIM, 0);
+	iwarp_wq = alloc_workqueue("refnic_iwarp", WQ_MEM_RECLAIM | WQ_PERCPU, 0);
 	if (!iwarp_wq) {
 		err = -ENOMEM;
 		goto exit_fpdu;

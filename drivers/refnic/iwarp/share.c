@@ -21,16 +21,15 @@
 /* A listener that shares is bound to a netdev, so this passes it by. Under RCU. */
 static struct sock *iwarp_share_lookup(struct net *net, const struct sockaddr *addr)
 {
-	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
 	const struct sockaddr_in6 *in6 = (const void *)addr;
 	const struct sockaddr_in *in = (const void *)addr;
 
 	if (addr->sa_family == AF_INET)
-		return __inet_lookup_listener(net, table, NULL, 0, 0, 0, in->sin_addr.s_addr,
-					      ntohs(in->sin_port), 0, 0);
+		return compat_tcp_lookup(__inet_lookup_listener, net, NULL, 0, 0, 0,
+					 in->sin_addr.s_addr, ntohs(in->sin_port), 0, 0);
 #if IS_ENABLED(CONFIG_IPV6)
-	return inet6_lookup_listener(net, table, NULL, 0, &in6addr_any, 0, &in6->sin6_addr,
-				     ntohs(in6->sin6_port), 0, 0);
+	return compat_tcp_lookup(inet6_lookup_listener, net, NULL, 0, &in6addr_any, 0,
+				 &in6->sin6_addr, ntohs(in6->sin6_port), 0, 0);
 #else
 	return NULL;
 #endif
@@ -53,27 +52,68 @@ bool iwarp_share_possible(struct net *net, const struct sockaddr *addr)
 	return iwarp_share_service(net, addr) && ns_capable_noaudit(net->user_ns, CAP_NET_ADMIN);
 }
 
-/* Takes over @req. If the service has closed meanwhile, TCP resets the connection. */
-static void iwarp_share_enqueue(struct sock *service, struct request_sock *req,
-				struct socket *sock)
+/*
+ * An entry for the accept queue, which TCP frees. It exports nothing that makes one.
+ * Lockless lookups may still be passing through the common part, so that is not
+ * cleared, but made to match no packet.
+ */
+static struct request_sock *iwarp_share_new_entry(struct sock *service, struct sock *child)
+{
+	const struct request_sock_ops *ops = service->sk_prot->rsk_prot;
+	struct request_sock *req = kmem_cache_alloc(ops->slab, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!req)
+		return NULL;
+	memset_after(tcp_rsk(req), 0, req.req.__req_common);
+	req_to_sk(req)->sk_portpair = 0;
+	req->rsk_listener = NULL;
+	req->rsk_ops = ops;
+	req->sk = child;
+	return req;
+}
+
+static void iwarp_share_undo_accept(struct socket *sock)
 {
 	struct sock *child = sock->sk;
 
 	lockdep_assert(lockdep_sock_is_held(child));
 
-	/* Undo the accept. */
 	write_lock_bh(&child->sk_callback_lock);
 	sk_set_socket(child, NULL);
 	RCU_INIT_POINTER(child->sk_wq, NULL);
 	write_unlock_bh(&child->sk_callback_lock);
 	sock->sk = NULL;
+}
 
-	tcp_rsk(req)->tfo_listener = false;
+static void iwarp_share_append(struct request_sock_queue *queue, struct request_sock *req)
+{
+	struct request_sock **end = queue->rskq_accept_head ? &queue->rskq_accept_tail->dl_next :
+							      &queue->rskq_accept_head;
+
+	lockdep_assert_held(&queue->rskq_lock);
+
+	/* A lookup that gets a reference checks the ports again. */
+	smp_wmb();
 	refcount_set(&req->rsk_refcnt, 1);
-	if (inet_csk_reqsk_queue_add(service, req, child))
-		service->sk_data_ready(service);
-	else
-		reqsk_put(req);
+	WRITE_ONCE(*end, req);
+	queue->rskq_accept_tail = req;
+}
+
+/* A service that closes leaves TCP_LISTEN before it empties the queue under this lock. */
+static bool iwarp_share_enqueue(struct sock *service, struct sock *child)
+{
+	struct request_sock_queue *queue = &inet_csk(service)->icsk_accept_queue;
+	struct request_sock *req = NULL;
+
+	spin_lock(&queue->rskq_lock);
+	if (inet_sk_state_load(service) == TCP_LISTEN && !sk_acceptq_is_full(service))
+		req = iwarp_share_new_entry(service, child);
+	if (req) {
+		iwarp_share_append(queue, req);
+		sk_acceptq_added(service);
+	}
+	spin_unlock(&queue->rskq_lock);
+	return req;
 }
 
 /*
@@ -82,10 +122,10 @@ static void iwarp_share_enqueue(struct sock *service, struct request_sock *req,
  */
 bool iwarp_share_hand_over(struct socket *sock)
 {
-	struct request_sock *req = NULL;
 	struct sock *child = sock->sk;
 	struct sockaddr_storage local;
 	struct sock *service;
+	bool taken;
 
 	if (kernel_getsockname(sock, (struct sockaddr *)&local) < 0)
 		return false;
@@ -97,14 +137,16 @@ bool iwarp_share_hand_over(struct socket *sock)
 	local_bh_disable();
 
 	service = iwarp_share_service(sock_net(child), (struct sockaddr *)&local);
-	if (service && !sk_acceptq_is_full(service))
-		req = inet_reqsk_alloc(service->sk_prot->rsk_prot, service, false);
-	if (req)
-		iwarp_share_enqueue(service, req, sock);
+	iwarp_share_undo_accept(sock);
+	taken = service && iwarp_share_enqueue(service, child);
+	if (taken)
+		service->sk_data_ready(service);
+	else
+		sock_graft(child, sock);
 
 	local_bh_enable();
 	rcu_read_unlock();
 	release_sock(child);
 	sock_put(child);
-	return req;
+	return taken;
 }

@@ -105,7 +105,7 @@ static int iwarp_vlan_event(struct notifier_block *nb, unsigned long event, void
 {
 	if ((event == NETDEV_REGISTER || event == NETDEV_UNREGISTER) &&
 	    is_vlan_dev(netdev_notifier_info_to_dev(info)))
-		queue_work(system_unbound_wq, &vlan_work);
+		queue_work(system_dfl_wq, &vlan_work);
 	return NOTIFY_DONE;
 }
 

@@ -11,7 +11,6 @@
 #include <linux/unaligned.h>
 #include <net/ipv6.h>
 
-#include "../crc.h"
 #include "roce.h"
 
 static struct crypto_shash *roce_crc32;
@@ -65,7 +64,7 @@ __le32 roce_icrc(struct roce_icrc *icrc, u16 id, const struct roce_bth *bth, uns
 	      roce_icrc_psns[2][psn[2]] ^ roce_icrc_psns[3][psn[3]];
 	if (icrc->masked.ipv4)
 		crc ^= roce_icrc_ids[0][id >> 8] ^ roce_icrc_ids[1][id & U8_MAX];
-	return cpu_to_le32(~refnic_crc(roce_crc32, crc, bth + 1, size - sizeof(*bth)));
+	return cpu_to_le32(~compat_crc32_le(roce_crc32, crc, bth + 1, size - sizeof(*bth)));
 }
 
 /* For a field of @size bytes that @behind others follow. */
@@ -73,10 +72,9 @@ static void __init roce_icrc_tabulate(u32 (*tables)[U8_MAX + 1], size_t size, si
 {
 	for (size_t i = 0; i < size; i++) {
 		for (unsigned int value = 0; value <= U8_MAX; value++) {
-			const u8 byte = value;
+			const u8 bytes[sizeof(struct roce_outer)] = { value };
 
-			tables[i][value] = crc32_le_shift(crc32_le(0, &byte, 1),
-							  size - 1 - i + behind);
+			tables[i][value] = crc32_le(0, bytes, size - i + behind);
 		}
 	}
 }
@@ -92,11 +90,11 @@ int __init roce_icrc_init(void)
 			   offsetofend(struct roce_outer, bth) -
 			   offsetofend(struct roce_outer, ip4.id));
 
-	roce_crc32 = refnic_crc_open("crc32");
+	roce_crc32 = compat_crc_open("crc32");
 	return PTR_ERR_OR_ZERO(roce_crc32);
 }
 
 void roce_icrc_exit(void)
 {
-	crypto_free_shash(roce_crc32);
+	compat_crc_close(roce_crc32);
 }

@@ -159,7 +159,7 @@ static int __init roce_init(void)
 {
 	int err;
 
-	roce_doorbell_wq = alloc_workqueue("refnic_roce", WQ_MEM_RECLAIM, 0);
+	roce_doorbell_wq = alloc_workqueue("refnic_roce", WQ_MEM_RECLAIM | WQ_PERCPU, 0);
 	if (!roce_doorbell_wq)
 		return -ENOMEM;
 	err = roce_icrc_init();

@@ -7,7 +7,6 @@
  */
 
 #include <net/ipv6.h>
-#include <net/ipv6_stubs.h>
 #include <net/route.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
@@ -157,7 +156,7 @@ static struct dst_entry *roce_route_ipv6(const struct roce_path *path, __be16 sp
 		.fl6_sport = sport,
 		.fl6_dport = htons(ROCE_V2_UDP_DPORT),
 	};
-	struct dst_entry *dst = ipv6_stub->ipv6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
+	struct dst_entry *dst = compat_ip6_dst_lookup_flow(dev_net(netdev), NULL, &flow, NULL);
 
 	if (IS_ERR(dst))
 		return NULL;

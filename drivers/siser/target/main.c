@@ -6,6 +6,8 @@
 #include <linux/kobject.h>
 #include <linux/module.h>
 
+#include "compat.h"
+
 #define SISERT_MIN_TABLESIZE	128
 #define SISERT_MAX_TABLESIZE	4096
 #define SISERT_LOG_BURST	50
@@ -115,7 +117,7 @@ static int __init sisert_init(void)
 	 * Per CPU and of normal priority, like LIO's completion queue: one
 	 * worker then carries a command from request to response.
 	 */
-	sisert_wq = alloc_workqueue("sisert", WQ_MEM_RECLAIM, 0);
+	sisert_wq = alloc_workqueue("sisert", WQ_MEM_RECLAIM | WQ_PERCPU, 0);
 	if (!sisert_wq)
 		return err;
 

@@ -37,6 +37,8 @@
 #include <scsi/scsi_cmnd.h>
 #include <scsi/scsi_eh.h>
 
+#include "compat.h"
+
 #define MAX_REQUESTS	4
 #define MAX_BIOS	8
 /* A larger request would flush the plug before the next one joins it. */
@@ -60,8 +62,9 @@ static const char *const checker_names[] = {
 };
 
 static const unsigned short checker_flags[] = {
-	[CHECKER_INITIATOR]	= BIP_DISK_NOCHECK,
-	[CHECKER_TARGET]	= BIP_CTRL_NOCHECK,
+	[CHECKER_BOTH]		= COMPAT_BIP_CHECKED,
+	[CHECKER_INITIATOR]	= COMPAT_BIP_CHECKED | BIP_DISK_NOCHECK,
+	[CHECKER_TARGET]	= COMPAT_BIP_UNCHECKED,
 };
 
 static const char *const op_names[] = {

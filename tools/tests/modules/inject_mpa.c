@@ -8,7 +8,7 @@
  * hit a retransmission too.
  */
 
-#include <linux/crc32.h>
+#include <linux/crc32c.h>
 #include <linux/netfilter.h>
 #include <linux/unaligned.h>
 #include <net/ip.h>
@@ -64,9 +64,10 @@ static void add_patch(struct stream *stream, u32 seq, u8 bits)
 /* A CRC is linear: it changes by the CRC of the change alone. */
 static void flip_under_crc(struct stream *stream, u8 bits)
 {
-	u32 change = __crc32c_le_shift(__crc32c_le(0, &bits, 1),
-				       crc_start(stream) - stream->seq - 1);
+	u32 change = crc32c(0, &bits, 1);
 
+	for (u32 seq = stream->seq + 1; seq != crc_start(stream); seq++)
+		change = crc32c(change, "", 1);
 	add_patch(stream, stream->seq, bits);
 	for (int i = 0; i < CRC_LEN; i++)
 		add_patch(stream, crc_start(stream) + i, change >> 8 * i);

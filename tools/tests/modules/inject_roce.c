@@ -44,8 +44,10 @@ static u8 *find_victim(u8 *payload, const u8 *icrc, const struct damage *damage)
  */
 static void flip_under_icrc(u8 *victim, u8 bits, u8 *icrc)
 {
-	u32 change = crc32_le_shift(crc32_le(0, &bits, 1), icrc - victim - 1);
+	u32 change = crc32_le(0, &bits, 1);
 
+	for (const u8 *byte = victim + 1; byte < icrc; byte++)
+		change = crc32_le(change, "", 1);
 	*victim ^= bits;
 	put_unaligned_le32(get_unaligned_le32(icrc) ^ change, icrc);
 }

@@ -10,6 +10,7 @@
  */
 
 #include <linux/debugfs.h>
+#include <linux/hex.h>
 #include <linux/inet.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
