@@ -3,49 +3,73 @@
 # For people. The kernel's build system reads Kbuild instead.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
 
-# Patterns and paths reach the rig through the environment, unexpanded.
-override T := $(value T)
-override RUN := $(value RUN)
-override STACK := $(value STACK)
-override JOB := $(value JOB)
-export T RUN STACK JOB KERNEL JOBS MINUTES
+# Patterns and paths reach the scripts through the environment, unexpanded.
+TEXT := T RUN STACK JOB KSRC CONFIG MODULE DESTDIR
+$(foreach name,$(TEXT),$(eval override $(name) := $$(value $(name))))
+export $(TEXT) KDIR PREFIX KERNEL JOBS MINUTES GDB
 
-.PHONY: modules demo test soak fuzz coverage lint vm bench profile clean help
+RIG := demo test soak fuzz coverage lint vm arm64 in-tree bench profile docs deb
+
+.PHONY: modules install uninstall clean help $(RIG)
 
 modules:
-	@test -f "$(KDIR)/Makefile" || { \
-		echo "No kernel build tree in $(KDIR): set KDIR, or see 'make help'." >&2; \
+	@test -f "$$KDIR/Makefile" || { \
+		echo "No kernel build tree in $$KDIR: set KDIR, or see 'make help'." >&2; \
 		exit 1; }
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+	@case $$(pwd -P) in *[[:space:]:]*) \
+		echo "kbuild cannot build in '$$(pwd -P)': move it to a path without spaces or colons." >&2; \
+		exit 1;; esac
+	$(MAKE) -C "$$KDIR" M="$$(pwd -P)" modules
 
-demo test soak fuzz coverage lint vm bench profile:
-	@tools/rig/rig $@
+install: modules
+	+@tools/packaging/install modules
+	@tools/packaging/install files
+
+uninstall:
+	@tools/packaging/install remove
+
+$(RIG):
+	@tools/rig/rig $(subst -,_,$@)
 
 clean:
 	@tools/rig/rig clean
-	@if test -f "$(KDIR)/Makefile"; then $(MAKE) -C "$(KDIR)" M="$(CURDIR)" clean; fi
+	@if test -f "$$KDIR/Makefile"; then $(MAKE) -C "$$KDIR" M="$$(pwd -P)" clean; fi
 
 help:
-	@echo 'make          build the modules against KDIR'
-	@echo 'make demo     show a protected disk catch a corrupted block, in a guest'
-	@echo 'make test     run the linters, the KUnit suites and the system tests'
-	@echo 'make soak     the same, with the long system tests too'
-	@echo 'make fuzz     fuzz each parser, guided by coverage'
-	@echo 'make coverage run the tests, and count the lines of drivers/ that they reach'
-	@echo 'make lint     run the linters alone'
-	@echo 'make vm       open a shell in a guest that has the modules'
-	@echo 'make bench    count instructions per I/O, against the in-tree drivers'
-	@echo "make profile  show where one job's instructions go, by function"
-	@echo "make clean    remove this checkout's objects and logs; kernels stay cached"
+	@echo 'make           build the modules against KDIR'
+	@echo 'make install   install them, with the headers and the manual'
+	@echo 'make uninstall remove all that again'
+	@echo 'make deb       build a DKMS package'
+	@echo 'make docs      build the manual as HTML'
+	@echo 'make demo      show a protected disk catch a corrupted block, in a guest'
+	@echo 'make test      run the linters, the KUnit suites and the system tests'
+	@echo 'make soak      the same, with the long system tests too'
+	@echo 'make fuzz      fuzz each parser, guided by coverage'
+	@echo 'make coverage  run the tests, and count the lines of drivers/ that they reach'
+	@echo 'make lint      run the linters alone'
+	@echo 'make vm        open a shell in a guest that has the modules'
+	@echo 'make arm64     run KUnit and protected I/O in an arm64 guest with 64 KiB pages'
+	@echo "make in-tree   build as a part of a kernel tree, and run the kernel's kunit.py"
+	@echo 'make bench     count instructions per I/O, against the in-tree drivers'
+	@echo "make profile   show where one job's instructions go, by function"
+	@echo "make clean     remove this checkout's objects and logs; kernels stay cached"
 	@echo
-	@echo 'KDIR=dir      kernel build tree (default: that of the running kernel)'
-	@echo 'T=test[:case] test, fuzz, bench: run only what matches these shell patterns'
-	@echo 'JOBS=n        test: how many tests run at once (default: 2, or 1 with T)'
-	@echo 'KERNEL=name   test, vm: boot only debug, bench, or stock (Debian 6.12)'
-	@echo 'MINUTES=n     fuzz: the time for each parser (default: 10)'
-	@echo 'RUN=script    vm: run this script in the guest instead of a shell'
-	@echo 'STACK=name    profile: pair and link (default: ours/refnic_roce)'
-	@echo "JOB=words     profile: direction, KiB and depth (default: 'read 4 32')"
+	@echo 'KDIR=dir       kernel build tree (default: that of the running kernel)'
+	@echo 'CONFIG_PART=n  leave out that part of Kconfig, and those that need it'
+	@echo 'DESTDIR=dir    install, uninstall: work under this folder'
+	@echo 'PREFIX=dir     install, uninstall: for all but the modules (default: /usr/local)'
+	@echo 'T=test[:case]  test, fuzz, bench: run only what matches these shell patterns'
+	@echo 'JOBS=n         test: how many tests run at once (default: 2, or 1 with T)'
+	@echo 'KERNEL=name    test, vm: boot only debug, bench, or stock (Debian 6.12)'
+	@echo 'KSRC=dir       test, vm: build the kernels from this source, out of place'
+	@echo 'CONFIG=file    test, vm: with these options as well'
+	@echo 'MODULE=dir     test, vm: build this module too, for the guest'
+	@echo 'RUN=script     test, vm: run this script, in place of the tests or the shell'
+	@echo 'GDB=1          vm: let gdb attach'
+	@echo 'MINUTES=n      fuzz: the time for each parser (default: 10)'
+	@echo 'STACK=name     profile: pair and link (default: ours/refnic_roce)'
+	@echo "JOB=words      profile: direction, KiB and depth (default: 'read 4 32')"
 	@echo
-	@echo 'See Documentation/testing.rst.'
+	@echo 'See Documentation/install.rst and Documentation/testing.rst.'
