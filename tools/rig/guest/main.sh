@@ -13,7 +13,7 @@ with_library() {
 mode_shell() {
 	echo "The checkout is in /src, modprobe finds its modules, and the functions of"
 	echo "tools/tests/lib are loaded. 'exit' ends the guest."
-	setsid -c -w bash --rcfile "$LIBRARY" -i <>/dev/ttyS0 >&0 2>&0
+	setsid -c -w bash --rcfile "$LIBRARY" -i <>"/dev/$(</sys/class/tty/console/active)" >&0 2>&0
 	return 0
 }
 

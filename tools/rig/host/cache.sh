@@ -4,12 +4,17 @@
 # its own, $WORK, for objects and logs.
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/refnic
+# A step that failed may have deleted this much again.
+FULL_KIB=$((200 * 1024))
 PATH=$PATH:/usr/sbin:/sbin
 export LC_ALL=C
 umask 022
 
 # Variables on our own make's command line must not reach the kernel's.
-unset MAKEFLAGS MAKELEVEL MFLAGS MAKEOVERRIDES
+unset MAKEFLAGS MAKELEVEL MFLAGS MAKEOVERRIDES DESTDIR PREFIX
+export -n CONFIG MODULE GDB
+# A kernel's scripts would leave their byte code in its source.
+export PYTHONDONTWRITEBYTECODE=1
 
 say() {
 	printf '# %s\n' "$*" >&2
@@ -36,18 +41,29 @@ descendants() {
 	done
 }
 
-end_run() {
-	# shellcheck disable=SC2046 # one word for each process
-	kill $(descendants $$) 2>/dev/null || true
-	rm -rf -- "$RUN_DIR"
+# Programs seldom say so clearly, least of all into a log on that disk.
+blame_full_disk() {
+	(($(df --output=avail -k "$CACHE" | tail -n 1) > FULL_KIB)) ||
+		say "the disk that holds $CACHE is full: make room, or set XDG_CACHE_HOME, and run this again"
 }
 
-# Makes $RUN_DIR, which lasts as long as this command.
+end_run() {
+	local status=$?
+
+	# shellcheck disable=SC2046 # one word for each process
+	kill $(descendants $$) 2>/dev/null || true
+	((!status)) || blame_full_disk
+	rm -rf -- "$RUN_DIR" "$SOCKETS"
+}
+
+# Makes $RUN_DIR and $SOCKETS, which last as long as this command. The path of a
+# socket is limited to 107 bytes, which the cache may exceed.
 begin_run() {
 	[[ $CACHE != *[[:space:]:,]* ]] ||
 		die "the kernel cannot be built in '$CACHE': set XDG_CACHE_HOME to a path without spaces, colons or commas"
 	mkdir -p "$WORK"
 	RUN_DIR=$(mktemp -d "$WORK/run-XXXXXX")
+	SOCKETS=$(mktemp -d /tmp/refnic-XXXXXX)
 	trap end_run EXIT
 }
 
@@ -92,4 +108,20 @@ step() {
 	wait "$pid" && return
 	tail -n 30 "$log" >&2
 	die "failed: $title"
+}
+
+# resumable DIR COMMAND...: runs a kbuild in DIR. One that was killed, or ran out of
+# room, may have left half a file that looks new. kbuild makes a file again when the
+# record of its command is gone, so those of the last minute are deleted.
+resumable() {
+	local last
+
+	mkdir -p "$1"
+	if [[ -e $1/unfinished ]]; then
+		last=$(find "$1" -type f -printf '%Ts\n' | sort -n | tail -n 1)
+		find "$1" -name '.*.cmd' -newermt "@$((last - 60))" -delete
+	fi
+	: >"$1/unfinished"
+	"${@:2}" || return
+	rm "$1/unfinished"
 }

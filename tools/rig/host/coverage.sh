@@ -41,7 +41,7 @@ sum_lines() {
 }
 
 report_coverage() {
-	local objects=$WORK/objects-$KERNEL-gcov missed=$WORK/not-covered name
+	local objects=$WORK/objects-$KERNEL$VARIANT-gcov missed=$WORK/not-covered name
 
 	for name in "${TESTS[@]}"; do
 		annotate_test "$objects" "$name"

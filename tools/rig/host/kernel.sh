@@ -6,9 +6,6 @@
 #   $KERNEL_BUILD   what modules are built against
 #   $KERNEL_BOOT    vmlinuz and lib/modules/RELEASE
 
-SERIES=6.12
-KERNEL_SOURCE=$CACHE/linux-source-$SERIES
-
 # Debian ships some 4,000 modules. Indexing these few takes under a second.
 STOCK_MODULES=(
 	arch/x86/crypto crypto lib
@@ -16,6 +13,7 @@ STOCK_MODULES=(
 	drivers/infiniband/{core,sw,ulp/iser,ulp/isert,ulp/srp,ulp/srpt}
 	drivers/md/dm-{mod,multipath,round-robin}.ko.xz
 	drivers/net/bonding drivers/net/{dummy,macvlan,net_failover,tun,veth,virtio_net}.ko.xz
+	drivers/net/ethernet/intel/e1000e
 	drivers/scsi/{'*iscsi*','scsi_*',sd_mod,sg}.ko.xz
 	fs/{9p,configfs,ext4,jbd2,mbcache.ko.xz,netfs,overlayfs}
 	fs/{lockd,nfs,nfs_common,nfsd,xfs}
@@ -67,52 +65,57 @@ unpack_stock_kernel() {
 	unpack_stock_image "$1/boot" "$RUN_DIR/image"
 }
 
-unpack_source() {
-	need_lists
-	download "$RUN_DIR/source" "linux-source-$SERIES"
-	rm -rf "$1"
-	echo "unpacking into $1"
-	dpkg-deb --fsys-tarfile "$RUN_DIR"/source/*.deb |
-		tar -x -O "./usr/src/linux-source-$SERIES.tar.xz" | tar -x -J -C "$CACHE"
+# configure_kernel DIR FRAGMENT...: kbuild takes a while to recover from new options,
+# so it keeps the old ones while the fragments are the same.
+configure_kernel() {
+	local make=(make -C "$KERNEL_SOURCE" O="$1")
+
+	if ! cat "${@:2}" | cmp -s - "$1/fragments"; then
+		rm -f "$1/fragments"
+		"${make[@]}" tinyconfig &&
+			env -C "$1" "$KERNEL_SOURCE/scripts/kconfig/merge_config.sh" -m .config "${@:2}" ||
+			return
+	fi
+	"${make[@]}" olddefconfig && cat "${@:2}" >"$1/fragments"
 }
 
-need_kernel_source() {
-	cached "$KERNEL_SOURCE" 1 step "fetching the source of Linux $SERIES" unpack_source
-}
-
-# build_kernel FRAGMENT... DIR: takes up whatever an earlier build left in DIR.
-build_kernel() {
+# make_kernel FRAGMENT... DIR
+make_kernel() {
 	local dir=${*: -1} fragments=("${@:1:$#-1}")
 	local make=(make -C "$KERNEL_SOURCE" O="$dir" -j"$(nproc)")
 	# kbuild expands these for each object.
 	local -x KASAN_SANITIZE="\$(if \$(filter ${UNCHECKED[*]},\$@),n)"
 	local -x UBSAN_SANITIZE=$KASAN_SANITIZE
 
-	"${make[@]}" tinyconfig
-	(cd "$dir" && "$KERNEL_SOURCE/scripts/kconfig/merge_config.sh" -m .config "${fragments[@]}")
-	"${make[@]}" olddefconfig
-	"${make[@]}" bzImage modules
-	rm -rf "${dir:?}/boot"
-	"${make[@]}" INSTALL_MOD_PATH="$dir/boot" modules_install
-	cp "$dir/arch/x86/boot/bzImage" "$dir/boot/vmlinuz"
+	rm -rf "${dir:?}/boot" &&
+		configure_kernel "$dir" "${fragments[@]}" &&
+		"${make[@]}" "${IMAGE##*/}" modules ${GDB:+scripts_gdb} &&
+		"${make[@]}" INSTALL_MOD_PATH="$dir/boot" ${VARIANT:+INSTALL_MOD_STRIP=1} modules_install &&
+		cp "$dir/$IMAGE" "$dir/boot/vmlinuz"
+}
+
+# build_kernel FRAGMENT... DIR: takes up whatever an earlier build left in DIR.
+build_kernel() {
+	resumable "${*: -1}" make_kernel "$@"
 }
 
 # need_built_kernel NAME FRAGMENT...
 need_built_kernel() {
-	local name=$1 key fragment fragments=()
+	local name=$1 key file fragments=()
 
 	# merge_config.sh splits its arguments at spaces, which a checkout's path may have.
-	for fragment in "${@:2}"; do
-		cp "tools/rig/config/$fragment.config" "$RUN_DIR"
-		fragments+=("$RUN_DIR/$fragment.config")
+	for file in "${@:2}" "${VARIANT_FRAGMENTS[@]}"; do
+		fragments+=("$RUN_DIR/fragment-$name-${#fragments[@]}")
+		cp -- "$file" "${fragments[-1]}"
 	done
 	need_packages kernel
 	need_kernel_source
-	KERNEL_BUILD=$CACHE/kernel-$name
+	KERNEL_BUILD=$CACHE/kernel-$name$VARIANT
 	KERNEL_BOOT=$KERNEL_BUILD/boot
 	key=$({ grep -h CONFIG_ "${fragments[@]}" && echo "${UNCHECKED[*]}"; } | digest)
-	cached "$KERNEL_BUILD" "$key" \
-		step "building the $name kernel, once: 15 to 25 minutes on two cores" \
+	# Only kbuild can tell whether the user's tree has changed.
+	cached "$KERNEL_BUILD" "$key${KSRC:+ $RUN_DIR}" \
+		step "building the $name kernel: the first time, 15 to 25 minutes on two cores" \
 		build_kernel "${fragments[@]}"
 }
 
@@ -127,12 +130,14 @@ need_stock_kernel() {
 	KERNEL_BOOT=$dir/boot
 }
 
-# need_kernel debug|bench|stock
+# need_kernel debug|bench|stock: Debian has no image for a variant, so the parts
+# that tests use of Debian's are then built.
 need_kernel() {
-	case $1 in
-	debug) need_built_kernel debug base debug ;;
-	bench) need_built_kernel bench base ;;
+	case $1$VARIANT in
 	stock) need_stock_kernel ;;
+	"stock$VARIANT") need_built_kernel stock tools/rig/config/{base,stock}.config ;;
+	"debug$VARIANT") need_built_kernel debug tools/rig/config/{base,debug}.config ;;
+	"bench$VARIANT") need_built_kernel bench tools/rig/config/base.config ;;
 	*) die "KERNEL=$1: choose debug, bench or stock" ;;
 	esac
 }

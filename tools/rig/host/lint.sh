@@ -2,14 +2,16 @@
 #
 # The linters. Each passes only if it succeeds and has nothing to say.
 
-LINTERS=(sparse checkpatch shellcheck)
+LINTERS=(sparse checkpatch shellcheck docs lintian)
 
 # prepare_linter NAME
 prepare_linter() {
 	need_packages lint
 	case $1 in
-	checkpatch) need_kernel_source ;;
+	checkpatch) need_debian_source ;;
 	sparse) need_kernel "${KERNEL:-debug}" ;;
+	docs) need_packages docs && need_debian_source ;;
+	lintian) need_packages lintian && build_deb "$RUN_DIR" ;;
 	esac
 }
 
@@ -21,19 +23,27 @@ lint_checkpatch() {
 	mkdir -p "$dir"
 	ln -sf -t "$dir" "$PWD"/*
 	sources -name '*.[ch]' -o -name 'Kconfig*' |
-		env -C "$dir" xargs -0 "$KERNEL_SOURCE/scripts/checkpatch.pl" --strict --terse \
-			--no-summary --show-types --root="$KERNEL_SOURCE" --file
+		env -C "$dir" xargs -0 "$DEBIAN_SOURCE/scripts/checkpatch.pl" --strict --terse \
+			--no-summary --show-types --root="$DEBIAN_SOURCE" --file
 }
 
 # The parts of the rig share variables, so they are checked as the rig sources them.
 lint_shellcheck() {
-	sources ! -path './tools/rig/host/*' \( -name '*.sh' -o -perm -u+x \) |
+	sources ! -path './tools/rig/host/*' ! -name rules \( -name '*.sh' -o -perm -u+x \) |
 		xargs -0 shellcheck --check-sourced --format=gcc
 }
 
 # Warnings are errors here, so a file that has one is compiled again next time.
 lint_sparse() {
-	local dir=$WORK/lint-${KERNEL:-debug}
+	local dir=$WORK/lint-${KERNEL:-debug}$VARIANT
 
 	locked "$dir" kbuild "$dir" -k W=1 C=2 KCFLAGS=-Werror KDOC_WERROR=1
+}
+
+lint_docs() {
+	build_docs "$RUN_DIR/html"
+}
+
+lint_lintian() {
+	lintian --allow-root --fail-on error,warning "$RUN_DIR"/refnic-dkms_*.deb
 }

@@ -4,7 +4,7 @@
 
 BOOT_MODULES=(
 	# For the guest's root and the host's folders.
-	virtio_pci virtio_blk crc32c_generic ext4 overlay 9pnet_virtio 9p
+	virtio_pci virtio_blk ext4 overlay 9pnet_virtio 9p
 	# Nearly every test needs these, and the snapshot has them for nothing.
 	rdma_cm ib_uverbs iscsi_target_mod libiscsi sd_mod
 )
@@ -27,7 +27,7 @@ sources() {
 link_sources() {
 	local file files
 
-	mapfile -d '' files < <(sources -name Kbuild -o -name Makefile -o -name '*.[ch]')
+	mapfile -d '' files < <(sources -name 'Kbuild*' -o -name Makefile -o -name '*.[ch]')
 	mkdir -p "$1"
 	(cd "$1" && dirname -z -- "${files[@]}" | xargs -0 mkdir -p)
 	find "$1" -xtype l -delete
@@ -36,25 +36,51 @@ link_sources() {
 	done
 }
 
-# kbuild DIR ARGUMENT...: builds in DIR. Messages name the checkout's files.
+# kbuild DIR ARGUMENT...: builds the working directory's sources in DIR. Messages
+# name the sources.
 kbuild() {
 	local dir=$1
 
 	link_sources "$dir"
-	make -s -C "$KERNEL_BUILD" M="$dir" -j"$(nproc)" CONFIG_REFNIC_TEST_MODULES=m \
-		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules 2>&1 |
+	resumable "$dir" make -s -C "$KERNEL_BUILD" M="$dir" -j"$(nproc)" \
+		CONFIG_REFNIC_TEST_MODULES=m CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}" modules 2>&1 |
 		sed -u "s|$dir/||g"
 }
 
+# copy_modules DIR: a guest would be slow to read their debug information.
+copy_modules() (
+	local object
+
+	cd "$1" || return
+	while read -r object; do
+		cp "${object%.o}.ko" "$GUEST_DIR/symbols"
+		"${CROSS_COMPILE}strip" --strip-debug -o "$OUR_MODULES/$(basename "$object" .o).ko" \
+			"${object%.o}.ko"
+	done <modules.order
+)
+
+# Its sources are the user's, so it is built afresh. It may use our include/.
+build_own_module() (
+	local dir=$WORK/objects-own
+
+	[[ -f $MODULE/Kbuild || -f $MODULE/Makefile ]] ||
+		die "MODULE=$MODULE: not a folder with a Kbuild or a Makefile"
+	cd -- "$MODULE" || return
+	rm -rf "$dir"
+	kbuild "$dir" KCFLAGS="-g -I$1/include" KBUILD_EXTRA_SYMBOLS="$1/Module.symvers" >&2 ||
+		die "MODULE=$MODULE does not build"
+	copy_modules "$dir"
+)
+
 # Copies out of DIR under its lock, so that a later build cannot change a run.
 build_and_copy() {
-	local dir=$1 object
+	# Enough for an oops, where the kernel's own options ask for no more.
+	local lines=-g1
 
-	kbuild "$dir" "${INSTRUMENTATION[@]}" >&2 || die "the modules do not build"
-	mkdir "$2"
-	while read -r object; do
-		cp "${object%.o}.ko" "$2"
-	done <"$dir/modules.order"
+	! grep -qx CONFIG_DEBUG_INFO=y "$KERNEL_BUILD/.config" || lines=
+	kbuild "$1" KCFLAGS="$lines" "${INSTRUMENTATION[@]}" >&2 || die "the modules do not build"
+	copy_modules "$1"
+	[[ -z ${MODULE:-} ]] || locked "$WORK/objects-own" build_own_module "$1"
 }
 
 # The guests have no compiler.
@@ -88,10 +114,12 @@ add_fuzzer() {
 
 make_initramfs() {
 	local dir=$GUEST_DIR/initramfs module n=100
+	local show=(modprobe -C /dev/null -d "$GUEST_DIR/plain" -S "$RELEASE" --show-depends)
 
 	mkdir -p "$dir/modules"
 	cp "$ROOTFS/busybox" tools/rig/guest/init "$dir"
-	modprobe -C /dev/null -d "$GUEST_DIR/plain" -S "$RELEASE" -a --show-depends "${BOOT_MODULES[@]}" |
+	# Where a kernel has this driver, ext4 needs it.
+	{ "${show[@]}" -q crc32c_generic || true; "${show[@]}" -a "${BOOT_MODULES[@]}"; } |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
 		while read -r module; do
 			cp "$module" "$dir/modules/$((n++)).ko"
@@ -108,21 +136,24 @@ use_guest() {
 # prepare_guest KERNEL: fills $GUEST_DIR with an initramfs and two module trees:
 # "plain" is the kernel's own, and "ours" adds this checkout's, and its programs.
 prepare_guest() {
-	local tree objects=$WORK/objects-$1${INSTRUMENTED:+-$INSTRUMENTED}
+	local tree objects=$WORK/objects-$1$VARIANT${INSTRUMENTED:+-$INSTRUMENTED}
 
 	need_packages guest
+	need_packages $MACHINE
 	need_rootfs
 	need_kernel "$1"
 	RELEASE=$(ls "$KERNEL_BOOT/lib/modules")
 	use_guest "$1"
-	mkdir "$GUEST_DIR"
+	mkdir -p "$GUEST_DIR/symbols"
+	ln -s "$KERNEL_BUILD" "$GUEST_DIR/symbols/kernel"
 	for tree in plain ours; do
 		cp -al "$KERNEL_BOOT" "$GUEST_DIR/$tree"
 	done
 	OUR_MODULES=$GUEST_DIR/ours/lib/modules/$RELEASE/extra
 	say "building the modules for Linux $RELEASE ($1)"
-	locked "$objects" build_and_copy "$objects" "$OUR_MODULES"
-	copy_programs "$OUR_MODULES/../programs"
+	mkdir "$OUR_MODULES"
+	locked "$objects" build_and_copy "$objects"
+	[[ $MACHINE != amd64 ]] || copy_programs "$OUR_MODULES/../programs"
 	depmod -b "$GUEST_DIR/plain" "$RELEASE"
 	depmod -b "$GUEST_DIR/ours" "$RELEASE"
 	make_initramfs

@@ -4,9 +4,15 @@
 # service. Kernels and the guest's programs are only ever unpacked.
 
 declare -A HOST_PACKAGES=(
-	[guest]='cpio e2fsprogs gcc kmod libc6-dev libelf1 make procps qemu-system-x86 xz-utils
-		libibverbs-dev librdmacm-dev'
-	[kernel]='bc bison flex gcc kmod libc6-dev libelf-dev libssl-dev make perl procps xz-utils'
+	[guest]='cpio e2fsprogs gcc kmod libc6-dev libelf1 make procps xz-utils'
+	[amd64]='libibverbs-dev librdmacm-dev qemu-system-x86'
+	[arm64]='gcc-aarch64-linux-gnu qemu-system-arm'
+	[kernel]='bc bison flex gcc kmod libc6-dev libelf-dev libssl-dev make perl procps python3
+		xz-utils'
+	[gdb]='gdb'
+	[docs]='perl procps python3-sphinx xz-utils'
+	[deb]='build-essential debhelper dh-dkms'
+	[lintian]='lintian'
 	[lint]='perl procps shellcheck sparse xz-utils'
 	[capture]='tshark'
 	[fuzz]='g++ libfuzzer-14-dev zlib1g-dev'
@@ -22,6 +28,9 @@ GUEST_PACKAGES=(
 	dmsetup nfs-kernel-server nvme-cli
 	ibverbs-providers ibverbs-utils perftest python3-pyverbs rdmacm-utils
 )
+
+# What a test host has besides, for the tests that build and install in a guest.
+COMPILER_PACKAGES=(dkms git gzip hostname libc-bin make openssl xz-utils)
 
 on_debian_12() {
 	grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release
@@ -53,15 +62,19 @@ need_packages() {
 		grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
-	on_debian_12 || die "please install these packages: ${missing[*]}"
-	locked "$CACHE/install" install_packages "${missing[@]}"
+	if ! on_debian_12 || ! locked "$CACHE/install" install_packages "${missing[@]}"; then
+		die "please install these packages: ${missing[*]}"
+	fi
 }
 
 # apt with lists of its own and nothing installed: it needs no root, and it
 # resolves dependencies in full whatever the host has.
 private_apt() {
-	"$1" -q -o Dir::State::lists="$CACHE/apt/lists" -o Dir::State::status=/dev/null \
-		-o Dir::Cache="$CACHE/apt" -o Dir::Cache::pkgcache=pkgcache.bin -o Debug::NoLocking=true \
+	local dir=$CACHE/apt-$MACHINE
+
+	"$1" -q -o Dir::State::lists="$dir/lists" -o Dir::State::status=/dev/null \
+		-o Dir::Cache="$dir" -o Dir::Cache::pkgcache=pkgcache.bin -o Debug::NoLocking=true \
+		-o APT::Architecture="$MACHINE" -o APT::Architectures="$MACHINE" \
 		-o APT::Sandbox::User="$(id -un)" -o APT::Install-Recommends=false "${@:2}"
 }
 
@@ -73,7 +86,7 @@ update_lists() {
 
 # Mirrors drop old versions, so each run that downloads reads the lists afresh.
 need_lists() {
-	cached "$CACHE/apt" "$RUN_DIR" update_lists
+	cached "$CACHE/apt-$MACHINE" "$RUN_DIR" update_lists
 }
 
 # dependency PACKAGE PATTERN: prints the direct dependency that matches.

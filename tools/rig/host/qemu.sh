@@ -6,35 +6,39 @@
 # What a script may change with a line such as "# rig: timeout=600 peer=1".
 declare -A GUEST=(
 	[timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [boots]=1
-	[stock]=0 [bench]=0 [long]=0 [soak]=0
+	[stock]=0 [bench]=0 [long]=0 [soak]=0 [compiler]=0 [e1000e]=0
 )
+DEBUGGER=()
 
 read_directives() {
 	local word words
 
-	read -r -a words <<<"$(sed -n 's/^# rig: //p' "$1" | tr '\n' ' ')"
+	read -r -a words <<<"$(sed -n 's/^# rig: //p' <"$1" | tr '\n' ' ')"
 	for word in "${words[@]}"; do
-		[[ $word =~ ^([a-z]+)=([0-9]+)$ && -v GUEST[${BASH_REMATCH[1]}] ]] ||
+		[[ $word =~ ^([a-z0-9]+)=([0-9]+)$ && -v GUEST[${BASH_REMATCH[1]}] ]] ||
 			die "$1: '$word' is not NAME=NUMBER with a name from: ${!GUEST[*]}"
 		GUEST[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
 	done
 }
 
 use_kvm() {
-	((!GUEST[icount])) && [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
+	((!GUEST[icount])) && [[ $MACHINE == amd64 && -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
 }
 
 # Prints QEMU's options for the hardware, one to a line. Emulation is the reason
 # for most: "rep movsb" (ERMS, FSRM) moves a byte at a time, ACPI takes a minute
 # to start under KASAN, and a busy host stalls a guest for long.
 machine_options() {
-	local sleep=off kernel=(
-		console=ttyS0 loglevel=1 panic=-1 oops=panic printk.devkmsg=on hostname=guest
+	local sleep=off board=pc,acpi=off console=ttyS0 nic=virtio-net-pci kernel=(
+		loglevel=1 panic=-1 oops=panic printk.devkmsg=on hostname=guest
 		mitigations=off no_timer_check tsc=reliable cryptomgr.notests pty.legacy_count=0
 		watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
 	)
 
-	if ((GUEST[icount])); then
+	if [[ $MACHINE == arm64 ]]; then
+		board=virt console=ttyAMA0
+		printf '%s\n' -accel tcg -smp "${GUEST[cpus]}" -cpu cortex-a72
+	elif ((GUEST[icount])); then
 		# A clock that leaps over idle time would run out on whoever waits for a peer.
 		((!GUEST[peer])) || sleep=on
 		printf '%s\n' -accel tcg -smp 1 -icount "shift=0,sleep=$sleep" -cpu max,-erms,-fsrm
@@ -44,9 +48,10 @@ machine_options() {
 	else
 		printf '%s\n' -accel tcg -smp "sockets=${GUEST[cpus]}" -cpu max,-erms,-fsrm,-la57
 	fi
-	printf '%s\n' -machine pc,acpi=off -m "${GUEST[memory]}" -append "${kernel[*]}" \
-		-drive "file=$ROOTFS/disk.img,format=raw,if=virtio,readonly=on"
-	((!GUEST[peer])) || printf '%s\n' -device virtio-net-pci,netdev=wire,romfile= \
+	printf '%s\n' -machine $board -m "${GUEST[memory]}" -append "console=$console ${kernel[*]}" \
+		-drive "file=$(root_disk),format=raw,if=virtio,readonly=on"
+	((!GUEST[e1000e])) || nic=e1000e
+	((!GUEST[peer])) || printf '%s\n' -device $nic,netdev=wire,romfile= \
 		-device virtio-serial-pci -device virtserialport,chardev=control,nr=1
 }
 
@@ -55,10 +60,11 @@ machine_options() {
 qemu() {
 	local dir=$1 tree=$GUEST_DIR/$3 share=local,security_model=none,multidevs=remap machine
 
+	((!GUEST[compiler])) || tree=$GUEST_DIR/plain
 	mapfile -t machine < <(machine_options)
 	printf '%-511s\n' "$2" >"$dir/orders"
 	exec timeout --foreground -k 5 "${GUEST[timeout]}" \
-		qemu-system-x86_64 -nodefaults -no-reboot -display none "${machine[@]}" \
+		"$QEMU" -nodefaults -no-reboot -display none "${machine[@]}" \
 		-global migration.store-global-state=off \
 		-kernel "$tree/vmlinuz" -initrd "$GUEST_DIR/initramfs.cpio" \
 		-drive "file=$dir/orders,format=raw,if=virtio,readonly=on" \
@@ -95,13 +101,14 @@ take_snapshot() {
 need_snapshot() {
 	local file
 
+	((!GUEST[compiler])) || need_compiler_disk
 	START=()
 	! use_kvm && ((!GUEST[icount])) || return 0
 	file=$CACHE/snapshot-$({
 		cat "$GUEST_DIR/digest"
 		machine_options
 		declare -f qemu save_when_ready
-		qemu-system-x86_64 --version
+		"$QEMU" --version
 	} | digest)
 	cached "$file" 1 step 'booting a guest, once, to take a snapshot' take_snapshot
 	touch "$file"
@@ -112,11 +119,12 @@ need_snapshot() {
 # start_guest DIR MODE MODULE_TREE OPTION...: with the console on standard input
 # and output. In a shell, ^C belongs to the guest.
 start_guest() {
-	local signals=on
+	local signals=on copy=
 
 	[[ $2 != shell ]] || signals=off
+	[[ $2 != @(shell|script) ]] || copy=,logfile=$1/console
 	qemu "$1" "$2 ${GUEST[loglevel]}" "$3" "${START[@]}" "${@:4}" \
-		-chardev "stdio,id=console,signal=$signals" -serial chardev:console
+		-chardev "stdio,id=console,signal=$signals$copy" -serial chardev:console
 }
 
 # The peer does what on_peer tells it. It has our modules only with peer=2.
@@ -124,8 +132,7 @@ run_pair() {
 	local dir=$1 tree=plain sockets wire control peer
 
 	((GUEST[peer] != 2)) || tree=ours
-	# The path of a socket is limited to 107 bytes, which the cache may exceed.
-	sockets=$(mktemp -d /tmp/refnic-XXXXXX)
+	sockets=$(mktemp -d "$SOCKETS/XXXXXX")
 	wire=stream,id=wire,addr.type=unix,addr.path=$sockets/wire
 	control=socket,id=control,path=$sockets/control
 	mkdir "$dir/peer"
@@ -135,10 +142,10 @@ run_pair() {
 	until [[ -S $sockets/wire && -S $sockets/control ]] || ! kill -0 "$peer"; do
 		sleep 0.1
 	done
-	(start_guest "$dir" "$2" ours -netdev "$wire,server=off" -chardev "$control") || true
+	(start_guest "$dir" "$2" ours "${DEBUGGER[@]}" -netdev "$wire,server=off" \
+		-chardev "$control") || true
 	kill "$peer" 2>/dev/null || true
 	wait "$peer" || true
-	rm -rf "$sockets"
 }
 
 # run_guests DIR MODE: follows need_snapshot. A guest that ends in order leaves
@@ -147,6 +154,6 @@ run_guests() {
 	if ((GUEST[peer])); then
 		run_pair "$1" "$2"
 	else
-		(start_guest "$1" "$2" ours) || true
+		(start_guest "$1" "$2" ours "${DEBUGGER[@]}") || true
 	fi
 }

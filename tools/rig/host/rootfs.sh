@@ -38,23 +38,39 @@ configure_root() {
 	echo '127.0.0.1 localhost guest peer' >"$root/etc/hosts"
 
 	# Without byte code, targetcli would compile its libraries on every boot.
+	[[ $MACHINE == amd64 ]] || return 0
 	"$root/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" \
 		--library-path "$root/usr/lib/x86_64-linux-gnu" "$root/usr/bin/python3" -I \
 		-m compileall -q -f -s "$root" -p / --invalidation-mode unchecked-hash \
 		"$root"/usr/lib/python3* "$root/$VERBS_TESTS"
 }
 
+# register_packages ROOT DEBS: so that dpkg takes them for installed.
+register_packages() {
+	local deb
+
+	mkdir -p "$1"/var/lib/dpkg/{info,updates}
+	for deb in "$2"/*.deb; do
+		dpkg-deb -f "$deb" | sed '1a Status: install ok installed'
+		echo
+		: >"$1/var/lib/dpkg/info/$(dpkg-deb -W --showformat "\${binary:Package}" "$deb").list"
+	done >"$1/var/lib/dpkg/status"
+	echo 1 >"$1/var/lib/dpkg/info/format"
+}
+
+# make_rootfs PACKAGE... DIR
 make_rootfs() {
-	local dir=$1 tmp=$RUN_DIR/rootfs
+	local dir=${*: -1} tmp=$RUN_DIR/rootfs
 
 	need_lists
-	download_with_dependencies "$tmp/debs" "${GUEST_PACKAGES[@]}"
+	download_with_dependencies "$tmp/debs" "${@:1:$#-1}"
 	unpack_root "$tmp/root" "$tmp/debs"
 	configure_root "$tmp/root"
+	[[ $* != *dkms* ]] || register_packages "$tmp/root" "$tmp/debs"
 	rm -rf "$dir"
 	mkdir "$dir"
 	cp "$tmp/root/bin/busybox" "$dir"
-	mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$tmp/root" "$dir/disk.img" 1G
+	mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$tmp/root" "$dir/disk.img" 2G
 	rm -rf "$tmp"
 }
 
@@ -62,8 +78,26 @@ make_rootfs() {
 # not replace a disk under each other's guests.
 need_rootfs() {
 	ROOTFS=$CACHE/rootfs-$({
-		echo "${GUEST_PACKAGES[@]}"
-		declare -f unpack_root configure_root make_rootfs
+		echo $MACHINE "${GUEST_PACKAGES[@]}"
+		declare -f unpack_root configure_root register_packages make_rootfs
 	} | digest)
-	cached "$ROOTFS" 1 step "unpacking the guests' programs" make_rootfs
+	cached "$ROOTFS" 1 step "unpacking the guests' programs" make_rootfs "${GUEST_PACKAGES[@]}"
+}
+
+# Its headers must be those of Debian's kernel as it was cached, so it names them.
+need_compiler_disk() {
+	local release
+
+	release=$(basename "$GUEST_DIR"/plain/lib/modules/*/)
+	cached "$ROOTFS-compiler" "$release ${COMPILER_PACKAGES[*]}" \
+		step 'unpacking a compiler for guests' make_rootfs \
+		"${GUEST_PACKAGES[@]}" "${COMPILER_PACKAGES[@]}" "linux-headers-$release"
+}
+
+root_disk() {
+	if [[ ${GUEST[compiler]} != 0 ]]; then
+		echo "$ROOTFS-compiler/disk.img"
+	else
+		echo "$ROOTFS/disk.img"
+	fi
 }

@@ -6,10 +6,6 @@
 # (GROUP/NAME). It leaves in its folder a "log", and "results" with a line for
 # each case: pass, fail or skip, then a tab, the name, a tab and the reason.
 
-KERNEL_REPORTS='BUG:|WARNING:|UBSAN:|Oops|Kernel panic|kernel BUG|general protection fault'
-KERNEL_REPORTS+='|INFO: (task|rcu|trying|possible)|waiting for .* to become free'
-KERNEL_REPORTS+='|list_(add|del) corruption'
-
 SOAK=0
 FUZZ_MINUTES=0
 declare -A SUITE_MODULE
@@ -29,19 +25,20 @@ system_tests() {
 
 	for file in tools/tests/*/*.sh; do
 		file=${file#tools/tests/}
-		[[ $file == lib/* || $file == */lib*.sh || $file == *.host.sh ]] || echo "${file%.sh}"
-	done
+		file=${file%.sh}
+		[[ $file == lib/* || $file == */lib* ]] || echo "${file%.host}"
+	done | uniq
 }
 
 # A module lists its suites in one section, and each begins with its name.
 suites_in() {
 	local place section
 
-	objdump -r -j .kunit_test_suites "$1" 2>/dev/null | awk '/^0/ { print $3 }' |
+	"${CROSS_COMPILE}objdump" -r -j .kunit_test_suites "$1" 2>/dev/null | awk '/^0/ { print $3 }' |
 		while read -r place; do
 			[[ $place == *+* ]] || place+=+0
 			section=$RUN_DIR/section
-			objcopy -O binary -j "${place%+*}" "$1" "$section"
+			"${CROSS_COMPILE}objcopy" -O binary -j "${place%+*}" "$1" "$section"
 			dd if="$section" bs=1 skip=$((${place#*+})) count=256 status=none | tr -d '\0'
 			echo
 		done || true
@@ -57,10 +54,19 @@ find_kunit_suites() {
 	done
 }
 
+# script_of TEST
+script_of() {
+	if [[ $1 == own ]]; then
+		echo "$RUN"
+	else
+		echo "tools/tests/$1.sh"
+	fi
+}
+
 # wants TEST DIRECTIVE
 wants() (
-	[[ -f tools/tests/$1.sh ]] || return
-	read_directives "tools/tests/$1.sh"
+	[[ -f $(script_of "$1") ]] || return
+	read_directives "$(script_of "$1")"
 	((GUEST[$2]))
 )
 
@@ -79,12 +85,15 @@ kernel_of() {
 
 # Without a pattern, the long tests are left to "make soak".
 is_left_out() {
-	[[ -z ${T:-} ]] && ((!SOAK)) && wants "$1" long
+	[[ -z ${T:-}${RUN:-} ]] && ((!SOAK)) && wants "$1" long
 }
 
 # Without a pattern, the KUnit suites share one guest, which goes first as the longest.
 guest_tests() {
-	if [[ -z $1 ]] && ((${#SUITE_MODULE[@]})); then
+	if [[ -n ${RUN:-} ]]; then
+		echo own
+		return
+	elif [[ -z $1 || $1 == *kunit/all* ]] && ((${#SUITE_MODULE[@]})); then
 		echo kunit/all
 	else
 		printf '%s\n' "${!SUITE_MODULE[@]}" | sed '/^$/d' | sort
@@ -97,7 +106,7 @@ plan() {
 	local pattern=$1 names name kernel
 
 	TESTS=()
-	select_tests "$pattern" "${LINTERS[@]/#/lint/}"
+	[[ -n ${RUN:-} ]] || select_tests "$pattern" "${LINTERS[@]/#/lint/}"
 	for name in "${TESTS[@]}"; do
 		prepare_linter "${name#lint/}"
 	done
@@ -109,10 +118,11 @@ plan() {
 	select_tests "$pattern" "${names[@]}"
 	for name in "${TESTS[@]}"; do
 		! is_left_out "$name" || continue
-		[[ ! -f tools/tests/$name.host.sh ]] || need_packages capture
+		! grep -qs tshark "tools/tests/$name.host.sh" || need_packages capture
 		kernel=$(kernel_of "$name")
 		[[ -d $RUN_DIR/guest-$kernel ]] || prepare_guest "$kernel"
 		[[ $name != stress/fuzz ]] || add_fuzzer "$kernel"
+		[[ $name != install/deb ]] || build_deb "$RUN_DIR/guest-$kernel/plain/lib/modules"
 	done
 }
 
@@ -137,14 +147,15 @@ judge_guest() {
 
 	[[ -s $dir/status ]] ||
 		record "$dir" fail guest "crashed, or ran past its limit of ${GUEST[timeout]} s"
-	if report=$(grep -a -m 1 -E "\[ *[0-9]+\.[0-9]{6}\].*($KERNEL_REPORTS)" "$dir/log"); then
+	if report=$(grep -a -m 1 -E "$KERNEL_REPORTS" "$dir/log"); then
 		record "$dir" fail 'kernel log' "$report"
+		decode_report "$dir/log" >"$dir/report"
 	fi
 }
 
 # It gets only those parts of the library that leave the machine alone.
 run_on_host() {
-	OUT=$2 REASON_FILE=$2/reason CASE_PATTERN=$CASE_PATTERN \
+	OUT=$2 REASON_FILE=$2/reason CASE_PATTERN=$CASE_PATTERN KERNEL_BUILD=$KERNEL_BUILD \
 		bash -c '. "$1/case.sh"; . "$1/addresses.sh"; strict_mode; . "$0"' "$1" tools/tests/lib \
 		>>"$2/log" 2>&1 || record "$2" fail 'host script' "exit status $?"
 }
@@ -157,11 +168,15 @@ run_in_guest() {
 	elif [[ $name == kunit/* ]]; then
 		command=(tools/rig/guest/kunit.sh "${SUITE_MODULE[$name]}" "${name#kunit/}")
 	else
-		command=("tools/tests/$name.sh")
+		command=("$(script_of "$name")")
 	fi
 	use_guest "$(kernel_of "$name")"
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
+	if [[ $name == own ]]; then
+		cp -- "$RUN" "$dir/script"
+		command=(/out/script)
+	fi
 	need_snapshot
 	((!SOAK)) || [[ ${GUEST[soak]} == 0 ]] || GUEST[timeout]=${GUEST[soak]}
 	printf '%s\0' "$CASE_PATTERN" "$SOAK" "$FUZZ_MINUTES" "${command[@]}" >"$dir/command"
@@ -173,7 +188,6 @@ run_in_guest() {
 	done
 	[[ ! -f $dir/peer/console ]] || sed 's/\r//; s/^/peer: /' "$dir/peer/console" >>"$dir/log"
 	judge_guest "$dir"
-	[[ ! -f tools/tests/$name.host.sh ]] || run_on_host "tools/tests/$name.host.sh" "$dir"
 }
 
 # Prints one test as a KTAP subtest.
@@ -197,7 +211,7 @@ report() {
 		esac
 	done <"$dir/results"
 	if [[ $verdict != ok ]]; then
-		tail -n 25 "$dir/log" | cut -c -200 | sed 's/^/  #   /'
+		{ cat "$dir/report" 2>/dev/null || tail -n 25 "$dir/log"; } | cut -c -200 | sed 's/^/  #   /'
 		echo "  # log: $dir/log"
 	fi
 	echo "  # $seconds s"
@@ -222,7 +236,8 @@ run_test() {
 	elif is_left_out "$name"; then
 		record "$dir" skip all 'it is long: "make soak" runs it'
 	else
-		run_in_guest "$name" "$dir"
+		[[ $name != kunit/* && ! -f $(script_of "$name") ]] || run_in_guest "$name" "$dir"
+		[[ ! -f tools/tests/$name.host.sh ]] || run_on_host "tools/tests/$name.host.sh" "$dir"
 	fi
 	[[ -s $dir/results || -n $CASE_PATTERN ]] || record "$dir" fail cases 'the test has none'
 	{
