@@ -2,7 +2,7 @@
 # rig: icount=1 timeout=3600 loglevel=3
 #
 # Instructions per message of perftest, for both ends and the wire together. See
-# Documentation/userspace.rst.
+# Documentation/performance.rst.
 
 . tools/bench/lib.sh
 . tools/tests/user/lib.sh

@@ -25,12 +25,13 @@ add_rules() {
 # address_pair [COMMAND...]: runs ip's commands, and then gives v0 and v1 whichever of
 # their addresses and routes they lack.
 address_pair() {
-	local IFS=$'\n'
+	local commands
 
+	printf -v commands '%s\n' "$@"
 	put /proc/sys/net/ipv4/conf/all/accept_local 1
 	put /proc/sys/net/ipv4/conf/all/arp_ignore 1
 	ip -batch - <<-EOT
-		$*
+		$commands
 		address replace $TARGET_IP/24 dev v0
 		address replace $INITIATOR_IP/24 dev v1
 		address replace $TARGET_IP6/64 dev v0 nodad

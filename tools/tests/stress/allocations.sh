@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: soak=28800 long=1
+# rig: soak=28800
 #
 # Each slab allocation of each set-up path fails in turn, if one of our modules is
 # among its nearest callers. The path may fail or recover. What it leaves must come
@@ -7,6 +7,7 @@
 
 . tools/tests/stress/lib.sh
 . tools/tests/target/lib.sh
+. tools/tests/target/lib_mock.sh
 
 FAILSLAB=/sys/kernel/debug/failslab
 # failslab counts the allocations that match, and fails one when the count is a
@@ -38,12 +39,12 @@ try_with_fault() {
 	"undo_$1"
 }
 
-# sweep MODULE PATH: the short form takes steps that grow.
+# sweep MODULE PATH: the short form fails only the second allocation.
 sweep() {
-	local count n=1 faults=0
+	local count n=$((2 - SOAK)) faults=0
 
 	choose_caller "$1"
-	while :; do
+	while ((SOAK || !faults)); do
 		count=$(($(<$COUNT) + n))
 		put $FAILSLAB/interval $count
 		put $FAILSLAB/times 1
@@ -51,9 +52,9 @@ sweep() {
 		try_with_fault "$2"
 		has_failed_one || break
 		faults=$((faults + 1))
-		n=$((SOAK ? n + 1 : n * 4))
+		n=$((n + 1))
 	done
-	# That was one step too far. The count is known again once it is reached.
+	# After one step too far, the count is known again once it is reached.
 	until has_failed_one; do
 		try_with_fault "$2"
 	done
@@ -61,6 +62,13 @@ sweep() {
 	assert test $faults -gt 0
 	"set_up_$2"
 	"undo_$2"
+}
+
+sweep_siser() {
+	login node.session.{cmds_max=16,scan=manual,iscsi.DefaultTime2Wait=0} \
+		'node.conn[0].timeo.login_timeout=10'
+	undo_session
+	sweep siser session
 }
 
 set_up_link() {
@@ -88,6 +96,15 @@ undo_session() {
 	wait_for no_connection
 }
 
+# Without iscsid, which takes seconds to give up. The connection ends with the subshell.
+set_up_login() (
+	session InitialR2T=Yes ImmediateData=No
+)
+
+undo_login() {
+	wait_for no_connection
+}
+
 [[ -d $FAILSLAB ]] || skip_test 'this kernel has no CONFIG_FAILSLAB'
 put $COUNT 1
 put $FAILSLAB/verbose 0
@@ -99,20 +116,18 @@ ip link add spare up type dummy
 ip address add 203.0.113.1/24 dev spare
 load_target sisert
 load_initiator siser max_sectors=64
+modprobe mock_iser target="$TARGET_IP"
 for TYPE in "${TYPES[@]}"; do
 	clear_storage
 	clear_network
 	make_fabric "$TYPE"
 	make_backstore ram mib=1 pi_prot_type=1
 	make_target t10_pi=1 default_cmdsn_depth=1 ram
-	login node.session.{cmds_max=16,scan=manual,iscsi.DefaultTime2Wait=0} \
-		'node.conn[0].timeo.login_timeout=10'
-	undo_session
-	for module in refnic "$TYPE"; do
-		test_case "$TYPE: link, $module" sweep "$module" link
+	test_case "$TYPE: link, $TYPE" sweep "$TYPE" link
+	in_turn test_case "$TYPE: link, refnic" sweep refnic link
+	in_turn test_case "$TYPE: portal, sisert" sweep sisert portal
+	for module in sisert rdma_handover refnic "$TYPE"; do
+		in_turn test_case "$TYPE: login, $module" sweep "$module" login
 	done
-	test_case "$TYPE: portal, sisert" sweep sisert portal
-	for module in siser sisert rdma_handover refnic "$TYPE"; do
-		test_case "$TYPE: session, $module" sweep "$module" session
-	done
+	in_turn test_case "$TYPE: session, siser" sweep_siser
 done

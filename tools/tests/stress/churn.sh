@@ -88,8 +88,7 @@ serves_sessions() {
 	wait_for no_connection
 }
 
-# The serial console would take much of the time. This level lets reports through.
-((!SOAK)) || put /proc/sys/kernel/printk 5
+((!SOAK)) || quieten_console
 load_target sisert
 load_initiator siser
 modprobe mock_iser target="$TARGET_IP"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: cpus=1 long=1 soak=86400
+# rig: cpus=1 soak=86400
 #
 # Each parser against tools/fuzz. "make fuzz" mutates the seeds for $FUZZ_MINUTES,
 # and otherwise each is tried once. The kernel's checkers and the fuzzer's own
@@ -82,8 +82,7 @@ fuzz_case() {
 
 modprobe -a fuzz_cover rdma_ucm
 put /proc/sys/kernel/panic_on_warn 1
-# The serial console would take much of the time. This level lets reports through.
-((!FUZZ_MINUTES)) || put /proc/sys/kernel/printk 5
+((!FUZZ_MINUTES)) || quieten_console
 fuzz_case roce on_a_link refnic_roce roce
 fuzz_case mpa on_a_link refnic_iwarp mpa
 fuzz_case ddp on_a_link refnic_iwarp ddp

@@ -8,10 +8,16 @@
 TYPES=(refnic_roce refnic_iwarp)
 LEDGER=/lib/modules/$(uname -r)/programs/ledger
 LEDGER_IO_FAILED=3
+TURN=0
 
 # rounds SHORT FULL: prints the second under "make soak".
 rounds() {
 	((SOAK)) && echo "$2" || echo "$1"
+}
+
+# The serial console would take much of the time. This level lets reports through.
+quieten_console() {
+	dmesg --console-level warn
 }
 
 # await_writes COUNT: until the disk has completed that many more.
@@ -49,4 +55,32 @@ open_protected_disk() {
 	rm -f /tmp/ledger
 	open_disk "$1" 1
 	assert_protected "$DISK"
+}
+
+has_kasan() {
+	grep -q ' kasan_report$' /proc/kallsyms
+}
+
+# open_remote_disk TYPE MIB: sets DISK. The target is the peer.
+open_remote_disk() {
+	on_peer add_link rdma0 "$1" eth0
+	on_peer make_backstore ram mib="$2" pi_prot_type=1
+	on_peer make_target portal="$PEER_IP:3260" t10_pi=1 ram
+	add_link rdma0 "$1" eth0
+	login portal="$PEER_IP:3260"
+	DISK=$(find_disk)
+	assert_protected "$DISK"
+}
+
+close_remote_disk() {
+	clear_storage
+	clear_network
+	on_peer clear_storage
+	on_peer clear_network
+}
+
+# in_turn COMMAND...: the short form runs every other one. Over two transports an odd
+# number of them comes round once each.
+in_turn() {
+	((++TURN % 2 + SOAK == 0)) || "$@"
 }

@@ -207,6 +207,7 @@ survives() {
 	: >/tmp/sound
 }
 
+((!SOAK)) || quieten_console
 load_target sisert
 load_initiator siser max_sectors=128
 seed=0
@@ -215,7 +216,6 @@ for TYPE in "${TYPES[@]}"; do
 	for round in log_out delete_link delete_netdev flap_netdev change_address remove_portal \
 		remove_lun remove_whole_target kill_iscsid reset_lun abort_tasks unload_provider \
 		delete_namespace; do
-		((++seed % 2 || SOAK)) || continue
-		test_case "$TYPE: ${round//_/ }" survives $round $seed
+		in_turn test_case "$TYPE: ${round//_/ }" survives $round $((++seed))
 	done
 done

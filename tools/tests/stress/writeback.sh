@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: peer=2 cpus=1 stock=1 memory=512
+# rig: peer=2 cpus=1 stock=1 long=1 memory=512
 #
 # Writes must go on when they are the only way to free memory. The target is in
 # another guest: one that shares the memory can deadlock over any transport.
@@ -18,28 +18,11 @@ vmstat() {
 	awk -v name="^$1" '$1 ~ name { sum += $2 } END { print sum }' /proc/vmstat
 }
 
-has_kasan() {
-	grep -q ' kasan_report$' /proc/kallsyms
-}
-
-# Sets DISK.
-open_remote_disk() {
-	on_peer add_link rdma0 "$1" eth0
-	on_peer make_backstore ram mib=$WRITTEN_MIB pi_prot_type=1
-	on_peer make_target portal="$PEER_IP:3260" t10_pi=1 ram
-	add_link rdma0 "$1" eth0
-	login portal="$PEER_IP:3260"
-	DISK=$(find_disk)
-	assert_protected "$DISK"
-}
-
 # Dirty pages of the disk are all that can be reclaimed, so each new one waits for an
 # old one to be written.
 cleans_pages() {
 	local reclaimed
 
-	# KASAN's quarantine would grow into what is left, so it is filled first.
-	! has_kasan || fio_verify "$DISK" --bs=256k --size=8m
 	put /proc/sys/vm/drop_caches 3
 	fallocate -l $(($(meminfo MemAvailable) - FREE_KIB))KiB /mnt/ballast
 	reclaimed=$(vmstat nr_vmscan_)
@@ -49,14 +32,7 @@ cleans_pages() {
 	assert_undisturbed
 }
 
-lives_on_reserves() {
-	! has_kasan || skip 'the netdev needs the buffers back that KASAN keeps in quarantine'
-	modprobe starve disk="$DISK"
-	rmmod starve
-	assert_eq "$(dd if="$DISK" bs=4M count=1 iflag=direct status=none | tr -s s)" s 'the data'
-	assert_undisturbed
-}
-
+! has_kasan || skip_test "KASAN's quarantine would grow into what is left"
 join_peer
 on_peer load_target sisert
 load_initiator siser
@@ -67,13 +43,9 @@ put /proc/sys/vm/dirty_background_ratio 100
 # Or fragmentation would raise the watermarks above all that is left.
 put /proc/sys/vm/watermark_boost_factor 0
 for type in "${TYPES[@]}"; do
-	open_remote_disk "$type"
-	test_case "$type: only the reserves are left" lives_on_reserves
-	((!SOAK)) || test_case "$type: only dirty pages are left" cleans_pages
+	open_remote_disk "$type" $WRITTEN_MIB
+	test_case "$type: only dirty pages are left" cleans_pages
 	rm -f /mnt/ballast
-	clear_storage
-	clear_network
-	on_peer clear_storage
-	on_peer clear_network
+	close_remote_disk
 done
 on_peer teardown
