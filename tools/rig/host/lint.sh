@@ -16,15 +16,18 @@ prepare_linter() {
 }
 
 # Away from a .git, checkpatch learns the kernel's own CamelCase names from --root,
-# and keeps the list where it runs.
+# and keeps the list where it runs. It is slow, so it is spared the files that passed.
 lint_checkpatch() {
-	local dir=$WORK/checkpatch
+	local dir=$WORK/checkpatch sums=$RUN_DIR/checkpatch-sums
 
 	mkdir -p "$dir"
+	touch "$dir/passed"
 	ln -sf -t "$dir" "$PWD"/*
-	sources -name '*.[ch]' -o -name 'Kconfig*' |
-		env -C "$dir" xargs -0 "$DEBIAN_SOURCE/scripts/checkpatch.pl" --strict --terse \
-			--no-summary --show-types --root="$DEBIAN_SOURCE" --file
+	sources -name '*.[ch]' -o -name 'Kconfig*' | xargs -0 sha256sum -z | sort -z >"$sums"
+	comm -z -23 "$sums" "$dir/passed" | cut -z -d ' ' -f 3- |
+		env -C "$dir" xargs -0 -r "$DEBIAN_SOURCE/scripts/checkpatch.pl" --strict --terse \
+			--no-summary --show-types --root="$DEBIAN_SOURCE" --file &&
+		cp "$sums" "$dir/passed"
 }
 
 # The parts of the rig share variables, so they are checked as the rig sources them.

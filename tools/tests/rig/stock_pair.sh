@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: cpus=1 stock=1
+# rig: cpus=1 stock=1 long=1
 #
 # The test library against in-tree code alone. If this fails, suspect the rig
 # or the kernel before any of our modules.

@@ -98,7 +98,8 @@ for type in "${TYPES[@]}"; do
 	make_fabric "$type"
 	make_backstore ram mib=4 pi_prot_type=1 pi_prot_verify=0
 	make_target t10_pi=1 default_cmdsn_depth=4 ram
-	test_case "$type: logins, each with a write" leaves_nothing "$(rounds 8 4000)" logs_in_and_writes
-	test_case "$type: connections" leaves_nothing "$(rounds 20 10000)" connects
-	test_case "$type: sessions at once" serves_sessions "$(rounds 3 64)"
+	in_turn test_case "$type: logins, each with a write" leaves_nothing "$(rounds 8 4000)" \
+		logs_in_and_writes
+	in_turn test_case "$type: connections" leaves_nothing "$(rounds 20 10000)" connects
+	in_turn test_case "$type: sessions at once" serves_sessions "$(rounds 3 64)"
 done

@@ -79,8 +79,8 @@ close_remote_disk() {
 	on_peer clear_network
 }
 
-# in_turn COMMAND...: the short form runs every other one. Over two transports an odd
-# number of them comes round once each.
+# in_turn COMMAND...: the short form runs every other one. So of an odd number of cases
+# for each of two transports, each runs once.
 in_turn() {
 	((++TURN % 2 + SOAK == 0)) || "$@"
 }

@@ -46,6 +46,6 @@ for pair in 'refnic_roce refnic_roce' 'refnic_iwarp refnic_iwarp' 'rxe refnic_ro
 	[[ $pair == *rxe* ]] && size=256k || size=$(rounds 256k 6m)
 	open_protected_disk "$pair"
 	for impairment in "${IMPAIRMENTS[@]}"; do
-		test_case "$pair: $impairment" withstands "$impairment" $((++seed)) "$size"
+		in_turn test_case "$pair: $impairment" withstands "$impairment" $((++seed)) "$size"
 	done
 done
