@@ -38,9 +38,14 @@ lint_shellcheck() {
 
 # Warnings are errors here, so a file that has one is compiled again next time.
 lint_sparse() {
-	local dir=$WORK/lint-${KERNEL:-debug}$VARIANT
+	local dir=$WORK/lint-${KERNEL:-debug}$VARIANT test=$KERNEL_SOURCE/scripts/checker-valid.sh
+	local sparse=2
 
-	locked "$dir" kbuild "$dir" -k W=1 C=2 KCFLAGS=-Werror KDOC_WERROR=1
+	if [[ -x $test && $(cd "$RUN_DIR" && "$test" sparse) != 1 ]]; then
+		record "$1" skip types "this sparse is too old for this kernel, so only W=1 is run"
+		sparse=0
+	fi
+	locked "$dir" kbuild "$dir" -k W=1 C=$sparse KCFLAGS=-Werror KDOC_WERROR=1
 }
 
 lint_docs() {

@@ -134,7 +134,7 @@ record() {
 run_linter() {
 	local name=${1#lint/} dir=$2
 
-	if "lint_$name" >"$dir/log" 2>&1 && [[ ! -s $dir/log ]]; then
+	if "lint_$name" "$dir" >"$dir/log" 2>&1 && [[ ! -s $dir/log ]]; then
 		record "$dir" pass "$name"
 	else
 		record "$dir" fail "$name" "$(head -n 1 "$dir/log")"
@@ -165,6 +165,7 @@ run_in_guest() {
 
 	if [[ $name == kunit/all ]]; then
 		command=(tools/rig/guest/kunit.sh refnic_kunit '*')
+		GUEST[boots]=2
 	elif [[ $name == kunit/* ]]; then
 		command=(tools/rig/guest/kunit.sh "${SUITE_MODULE[$name]}" "${name#kunit/}")
 	else

@@ -10,6 +10,8 @@
 verifies() {
 	local queue
 
+	(($1)) || printf '%s\n' "$(uname -r)" 6.14 | sort -C -V ||
+		skip 'with PRACT, this nvme-rdma asks for one reference tag in every block'
 	assert_format "$NVME_DISK" 1
 	for queue in /sys/block/nvme0*n1; do
 		put "$queue/integrity/write_generate" "$1"

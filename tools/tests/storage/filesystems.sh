@@ -41,6 +41,7 @@ serves() {
 	unmount_disks
 	assert_format "$1" 1
 	"make_$2" "$1"
+	allow_discard "$1"
 	mount -o discard "$1" /mnt
 	cp -r drivers/siser drivers/handover /mnt
 	rewrite_under_writeback

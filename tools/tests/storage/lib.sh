@@ -86,3 +86,8 @@ assert_path() {
 }
 
 make_known_block
+
+# allow_discard DISK: in Linux 7.3 LIO's page of block limits is too short for sd.
+allow_discard() {
+	put /sys/block/"${1##*/}"/device/scsi_disk/*/provisioning_mode unmap
+}

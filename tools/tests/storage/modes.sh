@@ -75,6 +75,7 @@ keeps_tag() {
 erases() {
 	head -c 192k /dev/urandom >/tmp/before
 	dd if=/tmp/before of="$1" bs=192k oflag=direct status=none
+	(($# > 1)) || allow_discard "$1"
 	blkdiscard --force --offset 64k --length 64k "${@:2}" "$1" 2>/dev/null
 	dd if=/dev/zero of=/tmp/before bs=64k seek=1 count=1 conv=notrunc status=none
 	dd if="$1" of=/tmp/after bs=192k count=1 iflag=direct status=none
