@@ -26,6 +26,10 @@ static const struct deviation {
 } deviations[] = {
 	{ "rxe", "remap_while_valid", "*", FX_WHOLE_CASE,
 	  "mapping replaces the pages of a key that is still valid" },
+#if PAGE_SHIFT > 12
+	{ "rxe", "region_layout", "*", FX_WHOLE_CASE,
+	  "it misplaces data in a region whose pages are smaller than the CPU's" },
+#endif
 	{ "rxe", "region_capacity", "*", FX_WHOLE_CASE,
 	  "it allows more pages in a region than it reports" },
 	{ "rxe", "bad_*_invalidate", "*another PD", FX_WHOLE_CASE,

@@ -527,21 +527,22 @@ static void sends_again_after_the_key_has_died(struct kunit *test)
 	struct image image = good_image(hp, passed, LENGTH, 1);
 	struct rdma_handover_buffer buffer = hp_buffer(image.data, DMA_TO_DEVICE);
 	struct rdma_handover_io *io = hp_prepare(&hp->initiator, &buffer);
-	struct fx_buf *request = fx_blank_buf(hp->fx, 2 * PAGE_SIZE);
+	struct fx_buf *request = fx_blank_buf(hp->fx, SZ_8K);
 	struct ib_sge sges[3], sink = fx_sge(request, 0, request->len);
+	int pieces = DIV_ROUND_UP(request->len, PAGE_SIZE) + (buffer.data_nents > 1);
 	u64 addr;
 	u32 rkey = rdma_handover_key(io, &addr);
 
-	KUNIT_ASSERT_EQ(test, rdma_handover_sges(io, PAGE_SIZE, request->len, sges, 2), 1);
-	KUNIT_ASSERT_EQ(test, rdma_handover_sges(io, PAGE_SIZE, request->len, sges, 3), 3);
+	KUNIT_ASSERT_EQ(test, rdma_handover_sges(io, SZ_4K, request->len, sges, 2), 1);
+	KUNIT_ASSERT_EQ(test, rdma_handover_sges(io, SZ_4K, request->len, sges, 3), pieces);
 	hp_request(hp, io, NULL, NULL);
 	hp_respond(hp, &rkey);
 
 	fx_post_recv(hp->target.end, 1, &sink, 1);
-	fx_post_op(hp->initiator.end, 2, IB_WR_SEND, sges, 3, 0, 0);
+	fx_post_op(hp->initiator.end, 2, IB_WR_SEND, sges, pieces, 0, 0);
 	fx_expect_wc(hp->fx, hp->initiator.end->send_cq, 2, IB_WC_SUCCESS);
 	fx_expect_wc(hp->fx, hp->target.end->recv_cq, 1, IB_WC_SUCCESS);
-	FX_EXPECT_SAME(test, request->data, image.data->data + PAGE_SIZE, request->len);
+	FX_EXPECT_SAME(test, request->data, image.data->data + SZ_4K, request->len);
 }
 
 FX_NO_ROWS(checks_which_key_was_invalidated, fx_verbs_types);
@@ -618,7 +619,8 @@ static void carries_the_largest_io(struct kunit *test)
 	struct hp_part initiator = memory_part(&from, DMA_TO_DEVICE);
 	struct hp_part target = memory_part(&to, DMA_FROM_DEVICE);
 
-	KUNIT_EXPECT_GE(test, length, min_t(u32, SZ_4M + SZ_64K, mr_bytes - mr_bytes / 32));
+	mr_bytes = round_down(mr_bytes - mr_bytes / 32, PAGE_SIZE);
+	KUNIT_EXPECT_GE(test, length, min_t(u32, SZ_4M + SZ_64K, mr_bytes));
 	KUNIT_EXPECT_GE(test, hp->target.limits.max_bytes, length);
 	hp_exchange(hp, &initiator, &target, true);
 	KUNIT_EXPECT_EQ(test, initiator.result, 0);
@@ -825,12 +827,13 @@ static void refuses_bad_buffers(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, try_buffer(side, &good), 0);
 	}
 
-	/* A gap is refused exactly where the limits say so. */
+	/* A gap is refused exactly where the limits say so. One large page has none. */
 	good = hp_buffer(image.data, DMA_FROM_DEVICE);
 	good.data[0].length -= 4;
 	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
 		KUNIT_EXPECT_EQ(test, try_buffer(sides[i], &good),
-				sides[i]->limits.boundary_mask ? -EINVAL : 0);
+				sides[i]->limits.boundary_mask && good.data_nents > 1 ?
+				-EINVAL : 0);
 }
 
 FX_NO_ROWS(refuses_bad_configurations, fx_verbs_types);
