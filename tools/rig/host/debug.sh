@@ -30,6 +30,8 @@ offer_gdb() {
 	local symbols=$GUEST_DIR/symbols socket=$SOCKETS/gdb
 
 	need_packages gdb
+	# Or gdb would first come upon the stripped copies that guests load.
+	sed "s|\(.*\)o$|$KERNEL_BUILD/\1ko|" "$KERNEL_BUILD/modules.order" | xargs ln -s -t "$symbols"
 	DEBUGGER=(-gdb "unix:$socket,server=on,wait=off")
 	cat >"$WORK/gdbinit" <<-EOT
 		set auto-load python-scripts off
