@@ -10,7 +10,7 @@ TEXT := T RUN STACK JOB KSRC CONFIG MODULE DESTDIR
 $(foreach name,$(TEXT),$(eval override $(name) := $$(value $(name))))
 export $(TEXT) KDIR PREFIX KERNEL JOBS MINUTES GDB
 
-RIG := demo test soak fuzz coverage lint vm arm64 bench profile docs deb
+RIG := demo test soak fuzz coverage lint vm arm64 in-tree bench profile docs deb
 
 .PHONY: modules install uninstall clean help $(RIG)
 
@@ -31,7 +31,7 @@ uninstall:
 	@tools/packaging/install remove
 
 $(RIG):
-	@tools/rig/rig $@
+	@tools/rig/rig $(subst -,_,$@)
 
 clean:
 	@tools/rig/rig clean
@@ -51,6 +51,7 @@ help:
 	@echo 'make lint      run the linters alone'
 	@echo 'make vm        open a shell in a guest that has the modules'
 	@echo 'make arm64     run KUnit and protected I/O in an arm64 guest with 64 KiB pages'
+	@echo "make in-tree   build as a part of a kernel tree, and run the kernel's kunit.py"
 	@echo 'make bench     count instructions per I/O, against the in-tree drivers'
 	@echo "make profile   show where one job's instructions go, by function"
 	@echo "make clean     remove this checkout's objects and logs; kernels stay cached"
