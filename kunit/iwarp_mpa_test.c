@@ -4,6 +4,8 @@
 #include "control.h"
 #include "iwarp_peer.h"
 
+#include <net/inet_connection_sock.h>
+
 #define V2	(FRAME_CRC | FRAME_ENHANCED)
 
 static const struct frame usual_frame = USUAL_FRAME;
@@ -439,16 +441,28 @@ static void peer_to_peer_active(struct kunit *test)
 	fx_expect_wc(mock->fx, mock->fx->a.send_cq, 2, IB_WC_SUCCESS);
 }
 
+enum arrival { ARRIVAL_NONE, ARRIVAL_UNLOCKED, ARRIVAL_LOCKED };
+
+static void note_arrival(struct sock *service)
+{
+	const struct sock *child = inet_csk(service)->icsk_accept_queue.rskq_accept_tail->sk;
+	enum arrival *arrival = service->sk_user_data;
+
+	WRITE_ONCE(*arrival, sock_owned_by_user_nocheck(child) ? ARRIVAL_LOCKED : ARRIVAL_UNLOCKED);
+}
+
 FX_ROWS(port_is_shared, fx_iwarp_types, fx_family_rows);
 
 /* A TCP service in the kernel had the port first. It loses no connection and no byte. */
 static void port_is_shared(struct kunit *test)
 {
 	const struct fx_family_row *row = fx_row(test);
+	enum arrival *arrival = kunit_kzalloc(test, sizeof(*arrival), GFP_KERNEL);
 	struct mock *mock = mock_open(test, row->family);
 	struct socket *service = mock_socket(mock), *client;
 	char got[5];
 
+	KUNIT_ASSERT_NOT_NULL(test, arrival);
 	KUNIT_ASSERT_EQ(test, kernel_bind(service, (void *)&mock->addr, sizeof(mock->addr)), 0);
 	KUNIT_ASSERT_EQ(test, kernel_listen(service, 1), 0);
 	mock_device_listens(mock);
@@ -465,10 +479,13 @@ static void port_is_shared(struct kunit *test)
 	mock_read(mock, got, 5);
 	KUNIT_EXPECT_MEMEQ(test, got, "there", 5);
 
-	/* One that the service never accepts ends with the service. */
+	/* One that the service never accepts ends with it, which may be as it arrives. */
+	service->sk->sk_user_data = arrival;
+	service->sk->sk_data_ready = note_arrival;
 	mock_dial(mock);
 	mock_write(mock, "hello", 5);
-	FX_AWAIT(test, READ_ONCE(service->sk->sk_ack_backlog), "it was not handed over");
+	FX_AWAIT(test, READ_ONCE(*arrival), "it was not handed over");
+	KUNIT_EXPECT_EQ(test, *arrival, ARRIVAL_UNLOCKED);
 	kernel_sock_shutdown(service, SHUT_RDWR);
 	mock_expect_close(mock);
 	mock_dial(mock);

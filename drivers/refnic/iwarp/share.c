@@ -76,13 +76,14 @@ static void iwarp_share_undo_accept(struct socket *sock)
 {
 	struct sock *child = sock->sk;
 
-	lockdep_assert(lockdep_sock_is_held(child));
-
+	/* Not its spinlock: siw takes other sockets' callback locks with softirqs on. */
+	lock_sock(child);
 	write_lock_bh(&child->sk_callback_lock);
 	sk_set_socket(child, NULL);
 	RCU_INIT_POINTER(child->sk_wq, NULL);
 	write_unlock_bh(&child->sk_callback_lock);
 	sock->sk = NULL;
+	release_sock(child);
 }
 
 static void iwarp_share_append(struct request_sock_queue *queue, struct request_sock *req)
@@ -116,6 +117,22 @@ static bool iwarp_share_enqueue(struct sock *service, struct sock *child)
 	return req;
 }
 
+/* If this returns true, @child may be gone already. */
+static bool iwarp_share_offer(struct sock *child, const struct sockaddr *local)
+{
+	struct sock *service;
+	bool taken;
+
+	guard(rcu)();
+	local_bh_disable();
+	service = iwarp_share_service(sock_net(child), local);
+	taken = service && iwarp_share_enqueue(service, child);
+	if (taken)
+		service->sk_data_ready(service);
+	local_bh_enable();
+	return taken;
+}
+
 /*
  * Gives the connection of @sock to the service, if that has room. The caller
  * has read nothing and is not on the wait queue. It still releases @sock.
@@ -124,29 +141,17 @@ bool iwarp_share_hand_over(struct socket *sock)
 {
 	struct sock *child = sock->sk;
 	struct sockaddr_storage local;
-	struct sock *service;
-	bool taken;
 
 	if (kernel_getsockname(sock, (struct sockaddr *)&local) < 0)
 		return false;
 
-	sock_hold(child);
-	/* Not its spinlock: siw takes other sockets' callback locks with softirqs on. */
-	lock_sock(child);
-	rcu_read_lock();
-	local_bh_disable();
-
-	service = iwarp_share_service(sock_net(child), (struct sockaddr *)&local);
+	/* A service that closes destroys what it has queued, whoever has locked that. */
 	iwarp_share_undo_accept(sock);
-	taken = service && iwarp_share_enqueue(service, child);
-	if (taken)
-		service->sk_data_ready(service);
-	else
-		sock_graft(child, sock);
+	if (iwarp_share_offer(child, (struct sockaddr *)&local))
+		return true;
 
-	local_bh_enable();
-	rcu_read_unlock();
+	lock_sock(child);
+	sock_graft(child, sock);
 	release_sock(child);
-	sock_put(child);
-	return taken;
+	return false;
 }
