@@ -54,7 +54,7 @@ void iwarp_conn_dedicate(struct iwarp_conn *conn, bool reserves)
 	sock_set_keepalive(sk);
 	lock_sock(sk);
 	/* An skb is tried without the reserves first, for ever if that may sleep. */
-	sk->sk_allocation = reserves ? GFP_ATOMIC | __GFP_MEMALLOC : GFP_NOIO;
+	sk->sk_allocation = reserves ? GFP_ATOMIC | __GFP_MEMALLOC | __GFP_NOWARN : GFP_NOIO;
 	sk->sk_use_task_frag = false;
 	/* Never cleared: a segment from the reserves in the backlog would then be a BUG. */
 	sock_valbool_flag(sk, SOCK_MEMALLOC, reserves);

@@ -279,10 +279,14 @@ static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 {
 	struct roce_train *train = &qp->train;
 	const struct dst_entry *route;
+	unsigned int flags;
 
 	guard(rcu)();
+	/* A route that this CPU has not cached takes memory. */
+	flags = memalloc_flags_save(qp->base.reserves ? PF_MEMALLOC : 0);
 	train->route = roce_path_route(train->path, train->outer.udp.source,
 				       train->path == &qp->path ? &qp->route : NULL);
+	memalloc_flags_restore(flags);
 	train->stride = size;
 	route = train->route;
 	train->coupling = route && !dst_xfrm(route) && !roce_faults_armed(qp) &&

@@ -12,6 +12,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <linux/skbuff.h>
+#include <net/route.h>
 
 #define STARVE_BYTES	SZ_256K
 #define STARVE_WRITES	16
@@ -22,7 +23,13 @@ static char *disk = "";
 module_param(disk, charp, 0400);
 MODULE_PARM_DESC(disk, "Path of the disk, whose first 4 MiB are overwritten");
 
+static bool reroute;
+module_param(reroute, bool, 0400);
+MODULE_PARM_DESC(reroute, "Outdate the IPv4 routes once no memory is left for new ones");
+
 static LIST_HEAD(starve_hoard);
+static LLIST_HEAD(starve_routes);
+static struct kmem_cache *starve_route_cache;
 static DECLARE_COMPLETION(starve_written);
 
 /* Whoever else wants memory has to wait for it, and nobody is killed. */
@@ -54,10 +61,34 @@ static bool starve_take_all(void)
 	return took;
 }
 
+static int starve_find_route_cache(void)
+{
+	struct flowi4 flow = { .daddr = htonl(INADDR_LOOPBACK) };
+	struct rtable *route = ip_route_output_key(&init_net, &flow);
+
+	if (IS_ERR(route))
+		return PTR_ERR(route);
+	starve_route_cache = route->dst.ops->kmem_cachep;
+	ip_rt_put(route);
+	return 0;
+}
+
+static void starve_outdate_routes(void)
+{
+	struct llist_node *room;
+
+	while ((room = kmem_cache_alloc(starve_route_cache, GFP_ATOMIC | __GFP_NOWARN)))
+		llist_add(room, &starve_routes);
+	rt_genid_bump_ipv4(&init_net);
+}
+
 static void starve_give_back(void)
 {
+	struct llist_node *room;
 	struct page *page, *next;
 
+	while ((room = llist_del_first(&starve_routes)))
+		kmem_cache_free(starve_route_cache, room);
 	list_for_each_entry_safe(page, next, &starve_hoard, lru)
 		__free_pages(page, compound_order(page));
 	INIT_LIST_HEAD(&starve_hoard);
@@ -110,9 +141,11 @@ static int starve_write(struct block_device *bdev, struct page *data, unsigned i
 
 static int starve_run(struct block_device *bdev, struct page *data)
 {
+	int err = starve_find_route_cache();
 	struct sk_buff_head heads;
-	int err = 0;
 
+	if (err)
+		return err;
 	starve_spare_heads(&heads);
 	register_oom_notifier(&starve_oom);
 	/* kswapd goes on finding pages for a while. */
@@ -120,6 +153,8 @@ static int starve_run(struct block_device *bdev, struct page *data)
 		msleep(200);
 	for (unsigned int n = 0; n < STARVE_WRITES && !err; n++) {
 		starve_take_all();
+		if (reroute && n == STARVE_WRITES / 2)
+			starve_outdate_routes();
 		err = starve_write(bdev, data, n);
 	}
 	starve_give_back();

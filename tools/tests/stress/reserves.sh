@@ -7,11 +7,17 @@
 
 . tools/tests/stress/lib.sh
 
+# lives_on_reserves [PARAMETER]
 lives_on_reserves() {
-	modprobe starve disk="$DISK"
+	modprobe starve disk="$DISK" "$@"
 	rmmod starve
 	assert_eq "$(dd if="$DISK" bs=4M count=1 iflag=direct status=none | tr -s s)" s 'the data'
 	assert_undisturbed
+}
+
+finds_a_route() {
+	lives_on_reserves reroute=1
+	assert_eq "$(counter rdma0 drop_no_route)" 0 drop_no_route
 }
 
 modinfo e1000e &>/dev/null || skip_test 'this kernel has no e1000e'
@@ -25,6 +31,7 @@ load_initiator siser
 for type in "${TYPES[@]}"; do
 	open_remote_disk "$type" 4
 	test_case "$type" lives_on_reserves
+	[[ $type != refnic_roce ]] || test_case "$type: a new route" finds_a_route
 	close_remote_disk
 done
 on_peer teardown
