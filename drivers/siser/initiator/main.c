@@ -16,7 +16,11 @@ struct scsi_transport_template *siser_scsi_transport;
 
 static int siser_set_positive(const char *value, const struct kernel_param *kp)
 {
-	return param_set_uint_minmax(value, kp, 1, UINT_MAX);
+	int err = param_set_uint_minmax(value, kp, 1, UINT_MAX);
+
+	if (err)
+		pr_notice("%s takes a number from 1 to %u\n", kp->name, UINT_MAX);
+	return err;
 }
 
 static const struct kernel_param_ops siser_positive_ops = {

@@ -28,7 +28,12 @@ MODULE_PARM_DESC(pi_offload, "N makes new connections protect in software (defau
 
 static int sisert_set_tablesize(const char *value, const struct kernel_param *kp)
 {
-	return param_set_uint_minmax(value, kp, SISERT_MIN_TABLESIZE, SISERT_MAX_TABLESIZE);
+	int err = param_set_uint_minmax(value, kp, SISERT_MIN_TABLESIZE, SISERT_MAX_TABLESIZE);
+
+	if (err)
+		pr_notice("%s takes a number from %u to %u\n", kp->name, SISERT_MIN_TABLESIZE,
+			  SISERT_MAX_TABLESIZE);
+	return err;
 }
 
 static const struct kernel_param_ops sisert_tablesize_ops = {

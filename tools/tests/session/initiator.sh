@@ -152,6 +152,7 @@ has_the_parameters_of_ib_iser() {
 	assert_fails put $PARAMETERS/max_sectors 0
 	modprobe -r siser
 	assert_fails modprobe siser max_lun=0
+	assert_logged 'siser: max_lun takes a number from 1 to'
 	modprobe siser
 }
 

@@ -59,6 +59,7 @@ parameters() {
 	load_target sisert
 	assert_fails put $tablesize 127
 	assert_fails put $tablesize 4097
+	assert_logged 'sisert: sg_tablesize takes a number from 128 to 4096'
 	assert reads $tablesize 256
 }
 
