@@ -115,7 +115,7 @@ need_built_kernel() {
 	key=$({ grep -h CONFIG_ "${fragments[@]}" && echo "${UNCHECKED[*]}"; } | digest)
 	# Only kbuild can tell whether the user's tree has changed.
 	cached "$KERNEL_BUILD" "$key${KSRC:+ $RUN_DIR}" \
-		step "building the $name kernel: the first time, 15 to 25 minutes on two cores" \
+		step "building the $name kernel, which is slow the first time" \
 		build_kernel "${fragments[@]}"
 }
 

@@ -84,19 +84,19 @@ need_rootfs() {
 	cached "$ROOTFS" 1 step "unpacking the guests' programs" make_rootfs "${GUEST_PACKAGES[@]}"
 }
 
-# Its headers must be those of Debian's kernel as it was cached, so it names them.
+# Sets $COMPILER_ROOTFS. Its headers must be those of Debian's kernel as it was cached.
 need_compiler_disk() {
-	local release
+	local packages=("${COMPILER_PACKAGES[@]}")
 
-	release=$(basename "$GUEST_DIR"/plain/lib/modules/*/)
-	cached "$ROOTFS-compiler" "$release ${COMPILER_PACKAGES[*]}" \
-		step 'unpacking a compiler for guests' make_rootfs \
-		"${GUEST_PACKAGES[@]}" "${COMPILER_PACKAGES[@]}" "linux-headers-$release"
+	packages+=("linux-headers-$(basename "$GUEST_DIR"/plain/lib/modules/*/)")
+	COMPILER_ROOTFS=$ROOTFS-compiler-$(digest <<<"${packages[*]}")
+	cached "$COMPILER_ROOTFS" 1 step 'unpacking a compiler for guests' make_rootfs \
+		"${GUEST_PACKAGES[@]}" "${packages[@]}"
 }
 
 root_disk() {
 	if [[ ${GUEST[compiler]} != 0 ]]; then
-		echo "$ROOTFS-compiler/disk.img"
+		echo "$COMPILER_ROOTFS/disk.img"
 	else
 		echo "$ROOTFS/disk.img"
 	fi

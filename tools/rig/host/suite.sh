@@ -236,6 +236,8 @@ run_test() {
 		run_linter "$name" "$dir"
 	elif is_left_out "$name"; then
 		record "$dir" skip all 'it is long: "make soak" runs it'
+	elif wants "$name" compiler && [[ $(kernel_of "$name")$VARIANT != stock ]]; then
+		record "$dir" skip all "it needs Debian's kernel and headers"
 	else
 		[[ $name != kunit/* && ! -f $(script_of "$name") ]] || run_in_guest "$name" "$dir"
 		[[ ! -f tools/tests/$name.host.sh ]] || run_on_host "tools/tests/$name.host.sh" "$dir"

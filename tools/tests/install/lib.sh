@@ -25,7 +25,6 @@ follow() {
 }
 
 become_a_test_host() {
-	[[ $RELEASE == *deb* ]] || skip_test "this is not Debian's kernel"
 	mkdir /tmp/{upper,work}
 	mount -t overlay -o lowerdir=/usr/lib/modules,upperdir=/tmp/upper,workdir=/tmp/work \
 		modules /usr/lib/modules
@@ -105,6 +104,11 @@ takes_over() {
 
 # goes_away HEADING: the link in /etc/modprobe.d is left, as it may well be.
 goes_away() {
+	local module
+
+	for module in "${OURS[@]}"; do
+		assert not loaded "$module"
+	done
 	follow install "$1"
 	assert_eq "$(find /usr/{,local/}{include,share,share/doc} /usr/src /var/lib/dkms \
 		"/lib/modules/$RELEASE"/{,updates,updates/dkms} -maxdepth 1 -name '*refnic*' 2>/dev/null || true)" \
