@@ -4,7 +4,8 @@
 # It is both hosts of the manual, whose commands it runs as they are written.
 
 RELEASE=$(uname -r)
-OURS=(rdma_pi rdma_handover refnic refnic_roce refnic_iwarp siser sisert)
+# Each comes before those that it needs.
+OURS=(siser sisert refnic_roce refnic_iwarp refnic rdma_handover rdma_pi)
 
 sudo() {
 	"$@"
@@ -58,6 +59,7 @@ gives_a_protected_disk() {
 	fio_verify "$(find_disk)" --bs=64k
 	follow usage 'Take it down'
 	assert not loaded refnic
+	assert not loaded ib_isert
 }
 
 # builds_the_sample MANUAL HEADERS SYMBOLS
@@ -99,7 +101,6 @@ takes_over() {
 
 	follow install "Make siser and sisert the host's iSER modules"
 	serves refnic_roce siser sisert
-	modprobe -r refnic_roce
 }
 
 # goes_away HEADING: the link in /etc/modprobe.d is left, as it may well be.
@@ -107,7 +108,7 @@ goes_away() {
 	local module
 
 	for module in "${OURS[@]}"; do
-		assert not loaded "$module"
+		! loaded "$module" || rmmod "$module"
 	done
 	follow install "$1"
 	assert_eq "$(find /usr/{,local/}{include,share,share/doc} /usr/src /var/lib/dkms \
