@@ -34,6 +34,8 @@ has_spaces() {
 leaves_out() {
 	assert_match "$(make_object CONFIG_ISCSI_TARGET= CONFIG_SISER=n 2>&1)" \
 		'refnic leaves out SISERT, for want of CONFIG_ISCSI_TARGET$'
+	assert_match "$(make_object CONFIG_ISCSI_TCP= CONFIG_INFINIBAND_ISER= 2>&1)" \
+		'refnic leaves out SISER, for want of CONFIG_ISCSI_TCP$'
 }
 
 # The mocks know of no package, and can install none.
