@@ -9,6 +9,8 @@
 # rxe checks our ICRC and headers. rxe_peer.host.sh gives the capture to tshark.
 
 WORKLOAD=(--bsrange=512-128k --size=1m)
+# Transfers of one packet, which the block layer cannot merge with a neighbour.
+SMALL=(--bs=1k --size=2k --iodepth=1)
 
 # rxe would hide a packet that it dropped or had to ask for again.
 assert_clean_wire() {
@@ -23,6 +25,7 @@ assert_clean_wire() {
 we_initiate() {
 	login portal="$1:3260"
 	fio_verify "$(find_disk)" "${WORKLOAD[@]}"
+	fio_verify "$(find_disk)" "${SMALL[@]}"
 	logout_all
 	assert_clean_wire
 }
@@ -33,6 +36,7 @@ peer_initiates() {
 	on_peer login portal="$1:3260"
 	disk=$(on_peer find_disk)
 	on_peer fio_verify "$disk" "${WORKLOAD[@]}"
+	on_peer fio_verify "$disk" "${SMALL[@]}"
 	on_peer logout_all
 	assert_clean_wire
 }
