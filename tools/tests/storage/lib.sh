@@ -87,7 +87,9 @@ assert_path() {
 
 make_known_block
 
-# allow_discard DISK: in Linux 7.3 LIO's page of block limits is too short for sd.
+# allow_discard DISK: in Linux 7.3 LIO's page of block limits is too short for sd. On 6.12
+# sd must find the mode by itself.
 allow_discard() {
+	[[ $(uname -r) != 6.12.* ]] || return 0
 	put /sys/block/"${1##*/}"/device/scsi_disk/*/provisioning_mode unmap
 }
