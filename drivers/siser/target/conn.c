@@ -18,9 +18,7 @@
 #define SISERT_MAX_IOS		64
 #define SISERT_POLL_ROUNDS	4
 #define SISERT_RETRY_FOREVER	7
-#define SISERT_DISCOVERY_IDLE	45	/* seconds */
 #define SISERT_DRAIN_TIMEOUT	5	/* seconds */
-#define SISERT_STALL_TIMEOUT	60	/* seconds */
 
 void sisert_conn_wake(struct sisert_conn *conn)
 {
@@ -226,72 +224,6 @@ static void sisert_conn_poll(struct sisert_conn *conn)
 	sisert_conn_signal(conn, SISERT_COMPLETIONS);
 }
 
-static bool sisert_older_than(unsigned long stamp, unsigned int seconds)
-{
-	return time_after(jiffies, stamp + seconds * HZ);
-}
-
-/* LIO pings only over TCP. Do it here, with the ACL's timeouts. */
-static void sisert_conn_keep_alive(struct sisert_conn *conn)
-{
-	struct se_node_acl *acl = conn->lio->sess->se_sess->se_node_acl;
-	const struct iscsi_node_attrib *attrib = &to_iscsi_nacl(acl)->node_attrib;
-	u32 patience = READ_ONCE(attrib->nopin_response_timeout);
-	u32 idle = READ_ONCE(attrib->nopin_timeout);
-
-	if (conn->pinged) {
-		if (sisert_older_than(conn->ping_time, patience))
-			sisert_conn_fail(conn, "no answer to a NOP-In in %u s", patience);
-	} else if (idle && sisert_older_than(conn->last_heard, idle)) {
-		conn->pinged = true;
-		conn->ping_time = jiffies;
-		sisert_pdu_ping(conn);
-	}
-}
-
-/* A peer that talks but takes nothing would hold up other initiators' resets. */
-static void sisert_conn_watch_send_queue(struct sisert_conn *conn)
-{
-	if (conn->tx_head == conn->tx_tail && list_empty(&conn->moving))
-		return;
-
-	if (!conn->stalled) {
-		conn->stalled = true;
-		conn->stall_time = jiffies;
-	} else if (sisert_older_than(conn->stall_time, SISERT_STALL_TIMEOUT)) {
-		sisert_conn_fail(conn, "the peer took nothing for %d s", SISERT_STALL_TIMEOUT);
-	}
-}
-
-static void sisert_conn_watch(struct sisert_conn *conn)
-{
-	struct sisert_cmd *oldest;
-
-	timer_reduce(&conn->timer, round_jiffies_up(jiffies + HZ / 2));
-	sisert_conn_watch_send_queue(conn);
-
-	if (conn->phase == SISERT_LOGIN) {
-		/* After the first request, LIO's login timer takes over. */
-		if (!conn->login.offered && sisert_older_than(conn->last_heard, TA_LOGIN_TIMEOUT))
-			sisert_conn_fail(conn, "no Login Request in %d s", TA_LOGIN_TIMEOUT);
-		return;
-	}
-	if (conn->lio->sess->sess_ops->SessionType) {
-		if (sisert_older_than(conn->last_heard, SISERT_DISCOVERY_IDLE))
-			sisert_conn_fail(conn, "discovery was idle for %d s",
-					 SISERT_DISCOVERY_IDLE);
-		return;
-	}
-
-	sisert_conn_keep_alive(conn);
-	/* If a backstore held the runner up, the data may be waiting in the CQ. */
-	oldest = list_first_entry_or_null(&conn->unsolicited, struct sisert_cmd, node);
-	if (oldest && time_after(jiffies, oldest->deadline) &&
-	    !test_bit(SISERT_COMPLETIONS, &conn->events))
-		sisert_conn_fail(conn, "the unsolicited data of task %#x did not come",
-				 (__force u32)to_iscsit_cmd(oldest)->init_task_tag);
-}
-
 static void sisert_conn_advance(struct sisert_conn *conn)
 {
 	if (sisert_conn_take(conn, SISERT_COMPLETIONS))
@@ -303,7 +235,7 @@ static void sisert_conn_advance(struct sisert_conn *conn)
 		sisert_login_advance(conn);
 
 	if (sisert_conn_take(conn, SISERT_TICK))
-		sisert_conn_watch(conn);
+		sisert_watch(conn);
 
 	if (conn->phase == SISERT_FULL_FEATURE)
 		sisert_transmit(conn);
@@ -488,6 +420,9 @@ struct sisert_conn *sisert_conn_create(struct rdma_cm_id *id,
 	timer_setup(&conn->timer, sisert_conn_tick, 0);
 	init_waitqueue_head(&conn->wait);
 	init_llist_head(&conn->returned);
+	ratelimit_state_init(&conn->rejects, DEFAULT_RATELIMIT_INTERVAL, SISERT_LOG_BURST);
+	ratelimit_set_flags(&conn->rejects, RATELIMIT_MSG_ON_RELEASE);
+	INIT_LIST_HEAD(&conn->stranger_node);
 	INIT_LIST_HEAD(&conn->received);
 	INIT_LIST_HEAD(&conn->unsolicited);
 	INIT_LIST_HEAD(&conn->transfers);
@@ -498,6 +433,7 @@ struct sisert_conn *sisert_conn_create(struct rdma_cm_id *id,
 	conn->id = id;
 	conn->device = id->device;
 	snprintf(conn->peer, sizeof(conn->peer), "%pISpc", &id->route.addr.dst_addr);
+	rdma_ip2gid((struct sockaddr *)&id->route.addr.dst_addr, &conn->host);
 	sisert_conn_read_request(conn, request);
 
 	id->context = conn;

@@ -132,6 +132,7 @@ static void sisert_login_open_session(struct sisert_conn *conn)
 
 	conn->phase = SISERT_FULL_FEATURE;
 	conn->last_heard = jiffies;
+	sisert_portal_admit(conn, conn->lio->sess->sess_ops->SessionType);
 	if (conn->pool)
 		sisert_info(conn, "%*pE on %s: protection %s\n", (int)strlen(name), name,
 			    dev_name(&conn->device->dev),

@@ -10,7 +10,6 @@
 
 #define SISERT_MIN_TABLESIZE	128
 #define SISERT_MAX_TABLESIZE	4096
-#define SISERT_LOG_BURST	50
 
 /* LIO asks for this module by name whenever a portal is switched to iSER. */
 #define IN_TREE			"ib_isert"

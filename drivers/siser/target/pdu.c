@@ -86,9 +86,21 @@ static int sisert_pdu_nop_out(struct sisert_conn *conn, struct iscsit_cmd *icmd,
 	return iscsit_process_nop_out(conn->lio, icmd, nop);
 }
 
+/* Returns LIO's flag for what @text asks, or 0. */
+static u32 sisert_text_question(const char *text)
+{
+	if (!strcmp(text, "SendTargets=All"))
+		return ICF_SENDTARGETS_ALL;
+	if (strstarts(text, "SendTargets=iqn.") || strstarts(text, "SendTargets=eui."))
+		return ICF_SENDTARGETS_SINGLE;
+	return 0;
+}
+
+/* The answer avoids LIO's queue, which silently drops one that it has no memory for. */
 static int sisert_pdu_text(struct sisert_conn *conn, struct iscsit_cmd *icmd, struct sisert_rx *rx)
 {
 	struct iscsi_text *text = (struct iscsi_text *)&rx->pdu->bhs;
+	u32 question;
 
 	if (text->ttt != SISERT_RESERVED_TTT)
 		return sisert_pdu_reject(conn, icmd, rx, ISCSI_REASON_BOOKMARK_INVALID,
@@ -97,14 +109,20 @@ static int sisert_pdu_text(struct sisert_conn *conn, struct iscsit_cmd *icmd, st
 		return -EPROTO;
 
 	icmd->text_in_ptr = kmemdup_nul(sisert_data(rx), sisert_data_length(rx), GFP_KERNEL);
-	text->opcode |= ISCSI_OP_IMMEDIATE;
-	if (iscsit_process_text_cmd(conn->lio, icmd, text))
-		return -EPROTO;
+	if (!icmd->text_in_ptr)
+		return sisert_pdu_reject(conn, icmd, rx, ISCSI_REASON_BOOKMARK_NO_RESOURCES,
+					 "no memory for its data");
+	question = sisert_text_question(icmd->text_in_ptr);
+	if (!question)
+		return sisert_pdu_reject(conn, icmd, rx, ISCSI_REASON_PROTOCOL_ERROR,
+					 "it is no SendTargets for all or for one name");
+	icmd->cmd_flags |= question;
 
 	/* A new request ends an exchange that the initiator left unfinished. */
 	if (conn->text)
 		sisert_cmd_release(conn, conn->text);
 	conn->text = to_sisert_cmd(icmd);
+	list_add_tail(&conn->text->node, &conn->responses);
 	return 0;
 }
 
@@ -206,15 +224,23 @@ static bool sisert_pdu_continues_text(struct sisert_conn *conn, const struct sis
 }
 
 /*
- * Without memory for a Reject, LIO drops one of the command's two references and
- * puts it on no list. The connection could then never be closed.
+ * LIO leaves most Rejects on no list, where teardown would miss one that it then
+ * fails to queue. Without memory for the Reject itself, it drops only one of the
+ * command's two references, and the connection could never be closed.
  */
-static void sisert_pdu_bury(struct sisert_conn *conn, struct iscsit_cmd *icmd)
+static void sisert_pdu_track_reject(struct sisert_conn *conn, struct iscsit_cmd *icmd)
 {
-	if (!icmd->se_cmd.se_tfo || icmd->buf_ptr || !list_empty(&icmd->i_conn_node))
+	if (!list_empty(&icmd->i_conn_node))
 		return;
 
-	target_put_sess_cmd(&icmd->se_cmd);
+	if (icmd->buf_ptr) {
+		spin_lock_bh(&conn->lio->cmd_lock);
+		list_add_tail(&icmd->i_conn_node, &conn->lio->conn_cmd_list);
+		spin_unlock_bh(&conn->lio->cmd_lock);
+		return;
+	}
+	if (icmd->se_cmd.se_tfo)
+		target_put_sess_cmd(&icmd->se_cmd);
 	sisert_conn_fail(conn, "no memory for a Reject");
 }
 
@@ -244,10 +270,14 @@ static bool sisert_pdu_start_task(struct sisert_conn *conn, struct sisert_rx *rx
 		return false;
 	}
 	/* Only the runner releases a command that LIO took, so @icmd is still ours. */
-	if (sisert_pdu_serve(conn, icmd, rx) >= 0)
+	if (sisert_pdu_serve(conn, icmd, rx) >= 0) {
 		sisert_pdu_count(conn, icmd, numbered);
-	else
-		sisert_pdu_bury(conn, icmd);
+		return true;
+	}
+	sisert_pdu_track_reject(conn, icmd);
+	/* LIO logs each of its own, without a limit. */
+	if (!__ratelimit(&conn->rejects))
+		sisert_conn_fail(conn, "its PDUs keep being rejected");
 	return true;
 }
 

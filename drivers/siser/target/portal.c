@@ -5,12 +5,15 @@
  * A portal owns a connection from the request until LIO's login thread takes
  * it. LIO owns it from then on, unless it refuses the first Login Request and
  * gives it back. LIO is offered only connections whose first request has
- * arrived, so that thread never waits for a peer.
+ * arrived, so that thread never waits for their peers. It does wait for a portal
+ * group that another login holds, so each host gets one login at a time.
  */
 
 #include "sisert.h"
 
 #define SISERT_BACKLOG		128
+#define SISERT_HOST_BACKLOG	(SISERT_BACKLOG / 2)
+#define SISERT_MAX_DISCOVERIES	64
 #define SISERT_RELISTEN_DELAY	HZ
 
 struct sisert_portal {
@@ -18,7 +21,6 @@ struct sisert_portal {
 	struct delayed_work relisten;
 	struct mutex listen_lock;	/* for @listener; no handler takes it */
 	struct rdma_cm_id *listener;
-	wait_queue_head_t wait;
 
 	/* Under sisert_portal_lock. */
 	struct list_head silent;
@@ -29,6 +31,11 @@ struct sisert_portal {
 
 /* One for all portals, so that a connection can outlive its own. */
 static DEFINE_MUTEX(sisert_portal_lock);
+static DECLARE_WAIT_QUEUE_HEAD(sisert_login_threads);
+
+/* Under that lock: what LIO has from peers that may have no credentials. */
+static LIST_HEAD(sisert_negotiations);
+static LIST_HEAD(sisert_discoveries);
 
 static void sisert_portal_unlink(struct sisert_conn *conn)
 {
@@ -217,7 +224,6 @@ int sisert_setup_np(struct iscsi_np *np, struct sockaddr_storage *addr)
 	portal->addr = (struct sockaddr *)&np->np_sockaddr;
 	INIT_DELAYED_WORK(&portal->relisten, sisert_portal_relisten);
 	mutex_init(&portal->listen_lock);
-	init_waitqueue_head(&portal->wait);
 	INIT_LIST_HEAD(&portal->silent);
 	INIT_LIST_HEAD(&portal->ready);
 
@@ -239,17 +245,45 @@ void sisert_free_np(struct iscsi_np *np)
 	np->np_context = NULL;
 }
 
+static bool sisert_same_host(const struct sisert_conn *a, const struct sisert_conn *b)
+{
+	return !memcmp(&a->host, &b->host, sizeof(a->host));
+}
+
+static bool sisert_host_negotiates(const struct sisert_conn *conn)
+{
+	const struct sisert_conn *other;
+
+	lockdep_assert_held(&sisert_portal_lock);
+
+	list_for_each_entry(other, &sisert_negotiations, stranger_node)
+		if (sisert_same_host(conn, other))
+			return true;
+	return false;
+}
+
+static struct sisert_conn *sisert_portal_next_login(struct sisert_portal *portal)
+{
+	struct sisert_conn *conn;
+
+	list_for_each_entry(conn, &portal->ready, portal_node)
+		if (!sisert_host_negotiates(conn))
+			return conn;
+	return NULL;
+}
+
 static bool sisert_portal_hand_to_lio(struct sisert_portal *portal, struct iscsit_conn *lio)
 {
 	struct sisert_conn *conn;
 
 	guard(mutex)(&sisert_portal_lock);
-	conn = list_first_entry_or_null(&portal->ready, struct sisert_conn, portal_node);
+	conn = sisert_portal_next_login(portal);
 	if (!conn)
 		return false;
 
 	list_del(&conn->portal_node);
 	portal->backlog--;
+	list_add_tail(&conn->stranger_node, &sisert_negotiations);
 	portal->greeted = conn;
 	set_bit(SISERT_GREETING, &conn->events);
 
@@ -264,14 +298,33 @@ static bool sisert_portal_hand_to_lio(struct sisert_portal *portal, struct iscsi
 int sisert_accept_np(struct iscsi_np *np, struct iscsit_conn *lio)
 {
 	struct sisert_portal *portal = np->np_context;
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	bool handed;
 
 	sisert_portal_end_greeting(portal);
-	do {
+	add_wait_queue(&sisert_login_threads, &wait);
+	for (;;) {
+		handed = sisert_portal_hand_to_lio(portal, lio);
 		/* LIO sends a signal to reset or stop this thread. */
-		if (wait_event_interruptible(portal->wait, !list_empty(&portal->ready)))
-			return -EINTR;
-	} while (!sisert_portal_hand_to_lio(portal, lio));
-	return 0;
+		if (handed || signal_pending(current))
+			break;
+		wait_woken(&wait, TASK_INTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
+	}
+	remove_wait_queue(&sisert_login_threads, &wait);
+	return handed ? 0 : -EINTR;
+}
+
+/* Nothing that is ready makes way, so one host must not fill the backlog. */
+static bool sisert_host_has_room(const struct sisert_conn *conn)
+{
+	const struct sisert_conn *other;
+	unsigned int waiting = 0;
+
+	lockdep_assert_held(&sisert_portal_lock);
+
+	list_for_each_entry(other, &conn->portal->ready, portal_node)
+		waiting += sisert_same_host(conn, other);
+	return waiting < SISERT_HOST_BACKLOG;
 }
 
 /* The first Login Request has arrived. */
@@ -281,8 +334,40 @@ void sisert_portal_offer(struct sisert_conn *conn)
 	if (!conn->portal)
 		return;
 
+	if (!sisert_host_has_room(conn)) {
+		sisert_conn_fail(conn, "%d logins from this address are waiting",
+				 SISERT_HOST_BACKLOG);
+		return;
+	}
 	list_move_tail(&conn->portal_node, &conn->portal->ready);
-	wake_up(&conn->portal->wait);
+	wake_up(&sisert_login_threads);
+}
+
+static void sisert_portal_forget(struct sisert_conn *conn)
+{
+	lockdep_assert_held(&sisert_portal_lock);
+
+	list_del_init(&conn->stranger_node);
+	wake_up(&sisert_login_threads);
+}
+
+/* The login has succeeded. */
+void sisert_portal_admit(struct sisert_conn *conn, bool discovery)
+{
+	struct sisert_conn *oldest;
+
+	guard(mutex)(&sisert_portal_lock);
+	sisert_portal_forget(conn);
+	if (!discovery)
+		return;
+
+	list_add_tail(&conn->stranger_node, &sisert_discoveries);
+	if (list_count_nodes(&sisert_discoveries) <= SISERT_MAX_DISCOVERIES)
+		return;
+
+	oldest = list_first_entry(&sisert_discoveries, struct sisert_conn, stranger_node);
+	sisert_portal_forget(oldest);
+	sisert_conn_fail(oldest, "there are %d newer discovery sessions", SISERT_MAX_DISCOVERIES);
 }
 
 /* The connection has failed. If LIO owns it, LIO will release it. */
@@ -312,6 +397,7 @@ void sisert_free_conn(struct iscsit_conn *lio)
 	struct sisert_conn *conn = lio->context;
 
 	guard(mutex)(&sisert_portal_lock);
+	sisert_portal_forget(conn);
 	if (test_bit(SISERT_PARTING, &conn->events)) {
 		sisert_portal_take_back(conn);
 		return;

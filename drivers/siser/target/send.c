@@ -49,7 +49,7 @@ static void sisert_send_over(struct sisert_conn *conn, struct sisert_cmd *cmd,
 /* The device has finished with every slot that was taken before @until. */
 void sisert_send_retire(struct sisert_conn *conn, u32 until)
 {
-	conn->stalled = false;
+	conn->stall.started = false;
 	while ((s32)(until - conn->tx_head) > 0) {
 		u32 slot = conn->tx_head++ % SISERT_MAX_SENDS;
 		struct sisert_tx *tx = &conn->tx[slot];

@@ -29,9 +29,15 @@
 #define SISERT_MAX_SENDS	128	/* a power of two */
 #define SISERT_MAX_RECVS	1024
 #define SISERT_POLL_BATCH	16
+#define SISERT_LOG_BURST	50	/* lines in DEFAULT_RATELIMIT_INTERVAL */
 
 struct sisert_portal;
 struct sisert_tx_pdu;
+
+struct sisert_wait {
+	unsigned long since;
+	bool started;
+};
 
 /* The start of every message, in either direction. */
 struct sisert_headers {
@@ -71,6 +77,7 @@ struct sisert_cmd {
 	struct sisert_rx *rx;		/* the backstore reads from this */
 	struct scatterlist rx_sg;
 	unsigned long deadline;		/* for the last Data-Out */
+	struct sisert_wait unwanted;	/* the core waits for this write to end */
 	u64 remote_addr;		/* of the next byte to move */
 	u32 rkey;
 	u32 moved;			/* data bytes, without tuples */
@@ -106,6 +113,7 @@ struct sisert_login {
 	struct sisert_rx rx;
 	struct iscsi_login_rsp reply;
 	void *reply_text;
+	struct sisert_wait negotiation;
 	bool offered;		/* the portal knows of the first request */
 	bool has_request;
 	bool reply_posted;
@@ -124,6 +132,7 @@ struct sisert_conn {
 	/* Under the portal lock. @lio is constant while LIO owns us. */
 	struct sisert_portal *portal;
 	struct list_head portal_node;
+	struct list_head stranger_node;	/* while it negotiates or discovers */
 	struct iscsit_conn *lio;
 
 	/* Constant once the connection is accepted. */
@@ -138,6 +147,7 @@ struct sisert_conn {
 	u32 max_inline;
 	u8 read_depth;
 	bool invalidate;
+	union ib_gid host;		/* the peer's address, of either family */
 	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 
 	/* The runner's alone. */
@@ -146,9 +156,9 @@ struct sisert_conn {
 	struct rdma_handover *pool;
 	unsigned long last_heard;
 	unsigned long ping_time;
-	unsigned long stall_time;
 	bool pinged;
-	bool stalled;			/* no send completion since @stall_time */
+	struct sisert_wait stall;	/* for a send completion */
+	struct ratelimit_state rejects;
 
 	struct sisert_rx *rx;
 	u32 rx_count;
@@ -240,6 +250,7 @@ int sisert_accept_np(struct iscsi_np *np, struct iscsit_conn *lio);
 void sisert_free_np(struct iscsi_np *np);
 void sisert_free_conn(struct iscsit_conn *lio);
 void sisert_portal_offer(struct sisert_conn *conn);
+void sisert_portal_admit(struct sisert_conn *conn, bool discovery);
 void sisert_portal_withdraw(struct sisert_conn *conn);
 
 /* conn.c; all of these may be called by any context that owns or pins @conn */
@@ -251,6 +262,9 @@ void sisert_conn_close(struct sisert_conn *conn);
 __printf(2, 3) void sisert_conn_fail(struct sisert_conn *conn, const char *fmt, ...);
 void sisert_conn_release(struct sisert_conn *conn);
 void sisert_wait_conn(struct iscsit_conn *lio);
+
+/* watch.c */
+void sisert_watch(struct sisert_conn *conn);
 
 /* login.c */
 int sisert_login_init(struct sisert_conn *conn);

@@ -139,6 +139,13 @@ session() {
 	expect_login 87 0000
 }
 
+# discovery_session [KEY=VALUE...]
+# shellcheck disable=SC2120 # some tests pass keys
+discovery_session() {
+	session SessionType=Discovery TargetName= RDMAExtensions= \
+		{Initiator,Target}RecvDataSegmentLength= "$@"
+}
+
 # expect_closed REASON
 expect_closed() {
 	receive

@@ -12,6 +12,7 @@
 PROTECTED=iqn.2026-12.org.example:protected
 DEAF=iqn.2026-12.org.example:deaf
 SLOW=iqn.2026-12.org.example:slow
+SPARE=iqn.2026-12.org.example:spare
 FABRIC=iqn.2026-12.org.example:fabric
 READ=c1 WRITE=a1 WRITE_MORE=21 NO_DATA=81
 READ_1=28000000000000000100 WRITE_1=2a000000000000000100 WRITE_8=2a000000000000000800
@@ -46,11 +47,6 @@ rejects() {
 	rejected 0a pdu 42 ff
 	scsi $NO_DATA 0 00
 	expect_good
-}
-
-discovery_session() {
-	session SessionType=Discovery TargetName= RDMAExtensions= \
-		{Initiator,Target}RecvDataSegmentLength= "$@"
 }
 
 discovery_is_only_that() {
@@ -185,9 +181,9 @@ numbered_task_management() {
 	WAIT=60 wait_for no_session "$TARGET_IQN"
 }
 
-# LIO cannot queue either answer, and tells nobody.
+# LIO cannot queue any answer, and tells nobody. Text does not depend on that.
 forgotten_answers() {
-	local failslab=/sys/kernel/debug/failslab cache=/sys/kernel/slab/lio_qr_cache
+	local failslab=/sys/kernel/debug/failslab cache=/sys/kernel/slab/lio_qr_cache text
 
 	[[ -d $failslab ]] || skip 'this kernel has no CONFIG_FAILSLAB'
 	session
@@ -195,11 +191,15 @@ forgotten_answers() {
 	put $failslab/cache-filter Y
 	put $failslab/ignore-gfp-wait N
 	put $failslab/verbose 0
-	put $failslab/times 2
+	put $failslab/times 3
 	put $failslab/probability 100
+	login_text text SendTargets=All
+	pdu 44 80 data="$text"
+	expect 24
+	pdu 1c 80
 	pdu 42 85 lun=0
 	scsi e1 512 $READ_1
-	wait_for logged '(Unable to allocate memory for struct iscsi_queue_req.*){2}'
+	wait_for logged '(Unable to allocate memory for struct iscsi_queue_req.*){3}'
 	disconnect
 	WAIT=30 wait_for no_session "$TARGET_IQN"
 }
@@ -272,14 +272,33 @@ false_answer() {
 	WAIT=15 wait_for no_session "$TARGET_IQN"
 }
 
-# Until LIO gives up on it, such a login would lock the portal group for 15 s.
+# Until it times out, such a login would lock the portal group.
 vanishes_in_login() {
 	connect
 	FLAGS=04 request_login
 	expect_login 04 0000
 	disconnect
 	WAIT=12 wait_for logged 'iSCSI Login negotiation failed'
+	assert not logged 'the login was not finished'
 	session
+}
+
+stalls_in_login() {
+	connect
+	FLAGS=04 request_login
+	expect_login 04 0000
+	expect_closed 'closing the connection: the login was not finished in 7 s'
+}
+
+# holds_up COMMAND...: which has to wait for a write whose data never comes.
+holds_up() {
+	session TargetName=$SPARE
+	scsi $NO_DATA 0 00
+	receive
+	scsi $WRITE_MORE 4096 $WRITE_8
+	expect_alive
+	"$@"
+	expect_closed 'closing the connection: task [^ ]+ held up an abort or a removal for 5 s'
 }
 
 # It must not take the silent peer's timeout to let the other in.
@@ -424,6 +443,7 @@ modprobe mock_iser target="$TARGET_IP"
 make_backstore plain mib=32
 make_backstore tuples mib=1 pi_prot_type=1 pi_prot_verify=0
 make_backstore file type=fileio mib=1 pi_prot_type=1
+make_backstore spare mib=1
 make_slow_backstore
 make_target InitialR2T=No default_cmdsn_depth=8 plain tuples slow
 make_acl "$TARGET_IQN" 0 1 2
@@ -434,6 +454,7 @@ make_target iqn=$DEAF plain
 make_acl $DEAF 0
 put "$LIO/iscsi/$DEAF/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
 make_target iqn=$SLOW InitialR2T=No plain
+make_target iqn=$SPARE InitialR2T=No spare
 stop_listening
 DEAF_CONNECTION=$CONNECTION
 # Under the usual name, the next discovery session would replace it.
@@ -480,6 +501,10 @@ test_case 'login: a command in its place' command_before_login
 test_case 'login: a second connection' second_connection
 test_case 'login: more than the target offered' false_answer
 test_case 'login: a disconnect half way' vanishes_in_login
+test_case 'login: silence half way' stalls_in_login
+test_case 'a LUN reset waits only so long for data' holds_up pdu 42 85
+test_case 'removing a LUN waits only so long for data' holds_up \
+	remove_each "$LIO/iscsi/$SPARE/tpgt_1/lun/lun_0"
 test_case 'protection: a bad write stores nothing' bad_write
 test_case 'protection: a bad read fails whole' bad_read
 test_case 'protection: WRITE(6) makes tuples' short_write_makes_tuples
