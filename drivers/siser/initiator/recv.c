@@ -11,6 +11,7 @@
 #define SISER_HEAD_SIZE		SZ_1K
 #define SISER_MAX_HEAD_DATA	(SISER_HEAD_SIZE - sizeof(struct siser_pdu))
 #define SISER_MAX_PDU_SIZE	(sizeof(struct siser_pdu) + ISCSI_DEF_MAX_RECV_SEG_LEN)
+#define SISER_UNASKED_BURST	50
 
 struct siser_rx {
 	struct ib_recv_wr wr;
@@ -137,6 +138,15 @@ static int siser_dispatch(struct siser_link *link, struct siser_pdu *pdu,
 	return err;
 }
 
+/* libiscsi logs each Reject, and each ping that finds no free task, without a limit. */
+static bool siser_is_flooded(struct siser_link *link, const struct iscsi_hdr *bhs)
+{
+	u8 opcode = bhs->opcode & ISCSI_OPCODE_MASK;
+	bool ping = opcode == ISCSI_OP_NOOP_IN && bhs->ttt != cpu_to_be32(ISCSI_RESERVED_TAG);
+
+	return (ping || opcode == ISCSI_OP_REJECT) && !__ratelimit(&link->recv.unasked);
+}
+
 static void siser_receive(struct siser_link *link, const struct siser_rx *rx,
 			  const struct ib_wc *wc)
 {
@@ -147,6 +157,10 @@ static void siser_receive(struct siser_link *link, const struct siser_rx *rx,
 
 	if (unlikely(fault)) {
 		siser_link_fail(link, "a PDU of %u bytes %s", wc->byte_len, fault);
+		return;
+	}
+	if (unlikely(siser_is_flooded(link, bhs))) {
+		siser_link_fail(link, "the target keeps sending Rejects or pings");
 		return;
 	}
 
@@ -217,6 +231,8 @@ int siser_recv_create(struct siser_link *link, unsigned int tasks)
 	unsigned int i;
 	int err;
 
+	ratelimit_state_init(&ring->unasked, DEFAULT_RATELIMIT_INTERVAL, SISER_UNASKED_BURST);
+	ratelimit_set_flags(&ring->unasked, RATELIMIT_MSG_ON_RELEASE);
 	ring->size = round_up(tasks + SISER_SPARE_RECVS, SISER_RECV_BATCH);
 	ring->rx = kvcalloc(ring->size, sizeof(*ring->rx), GFP_KERNEL);
 	if (!ring->rx)

@@ -19,6 +19,7 @@
 #undef pr_fmt
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/ratelimit.h>
 #include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
@@ -74,6 +75,7 @@ struct siser_recv_ring {
 	u32 size;
 	struct siser_arena heads;
 	struct siser_arena spill;
+	struct ratelimit_state unasked;
 };
 
 enum siser_link_flag {

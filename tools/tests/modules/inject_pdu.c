@@ -27,6 +27,7 @@ enum fault {
 	FAULT_KEEP_KEY,		/* invalidate nothing */
 	FAULT_SWALLOW,		/* send nothing */
 	FAULT_REUSE_KEY,	/* first write to the key of the last READ */
+	FAULT_REJECTS,		/* first send many Rejects */
 	FAULT_PATCH,		/* XOR the patch onto its headers, and take that length */
 };
 
@@ -42,6 +43,7 @@ static const char *const fault_names[] = {
 	[FAULT_KEEP_KEY]	= "keep_key",
 	[FAULT_SWALLOW]		= "swallow",
 	[FAULT_REUSE_KEY]	= "reuse_key",
+	[FAULT_REJECTS]		= "rejects",
 	[FAULT_PATCH]		= "patch",
 };
 
@@ -56,6 +58,7 @@ struct tap {
 };
 
 #define PATCH_MAX	2048
+#define REJECTS		60
 
 static struct ib_client client;
 static struct dentry *patch_file;
@@ -185,6 +188,27 @@ static void damage(enum fault due, struct pdu *pdu, struct ib_rdma_wr *copy,
 	}
 }
 
+static void post_rejects(const struct tap *tap, struct ib_qp *qp)
+{
+	struct ib_sge sge = {
+		.addr = (uintptr_t)patch,
+		.length = sizeof(struct pdu) + sizeof(struct iscsi_hdr),
+		.lkey = qp->pd->local_dma_lkey,
+	};
+	struct ib_send_wr wr = {
+		.wr_cqe = &reuse_cqe, .opcode = IB_WR_SEND, .sg_list = &sge, .num_sge = 1,
+	};
+	struct pdu *pdu = memset(patch, 0, sge.length);
+	const struct ib_send_wr *bad;
+
+	pdu->iser.flags = ISCSI_CTRL;
+	pdu->bhs.opcode = ISCSI_OP_REJECT;
+	pdu->bhs.itt = RESERVED_ITT;
+	hton24(pdu->bhs.dlength, sizeof(struct iscsi_hdr));
+	for (int i = 0; i < REJECTS; i++)
+		tap->post_send(qp, &wr, &bad);
+}
+
 static int post_faulty(const struct tap *tap, struct ib_qp *qp, const struct ib_send_wr *wr,
 		       enum fault due, const struct iser_ctrl *keys)
 {
@@ -200,6 +224,8 @@ static int post_faulty(const struct tap *tap, struct ib_qp *qp, const struct ib_
 
 	copy.wr.num_sge = min_t(int, wr->num_sge, ARRAY_SIZE(sge));
 	copy.wr.sg_list = memcpy(sge, wr->sg_list, copy.wr.num_sge * sizeof(*sge));
+	if (due == FAULT_REJECTS)
+		post_rejects(tap, qp);
 	damage(due, pdu_of(wr), &copy, keys);
 	return tap->post_send(qp, due == FAULT_REUSE_KEY ? &reuse.wr : &copy.wr, &bad);
 }
