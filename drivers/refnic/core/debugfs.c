@@ -144,6 +144,10 @@ int refnic_debugfs_add(struct ib_device *ibdev)
 {
 	struct refnic_dev *dev = to_refnic_dev(ibdev);
 
+	/* ib_core calls again whenever the device moves to another namespace. */
+	if (dev->debugfs)
+		return 0;
+
 	dev->debugfs = debugfs_create_dir(dev_name(&ibdev->dev), refnic_debugfs_root);
 	debugfs_create_file_unsafe("faults", 0600, dev->debugfs, dev, &refnic_faults_fops);
 	debugfs_create_file_unsafe("checks", 0600, dev->debugfs, dev, &refnic_checks_fops);

@@ -51,6 +51,21 @@ removed_by() {
 	assert has_link bystander
 }
 
+moves_between_namespaces() {
+	local folder=/sys/kernel/debug/refnic/rdma0
+
+	fresh_fabric
+	rdma system set netns exclusive
+	ip netns add away
+	rdma dev set rdma0 netns away
+	assert not has_link rdma0
+	ip netns delete away
+	wait_for has_link rdma0
+	assert test -e $folder/faults
+	delete_links
+	assert test ! -e $folder
+}
+
 ip link add other type veth
 ip link set other up
 ip link set veth0 up
@@ -60,6 +75,7 @@ add_link bystander rxe other
 test_case 'no link on the loopback device' refused lo 'is not an Ethernet device'
 test_case 'no link on a VLAN' refused other.5 'is a VLAN: add the link to other'
 test_case 'a link serves the VLANs of its netdev' parent_serves_vlan
+test_case 'a link moves to a namespace and back' moves_between_namespaces
 test_case 'deleting the links' removed_by delete_links
 test_case 'deleting the netdev' removed_by ip link delete v0
 test_case 'unloading the module' removed_by rmmod refnic_roce
