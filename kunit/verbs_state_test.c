@@ -199,6 +199,60 @@ static void reuse_after_reset(struct kunit *test)
 	FX_EXPECT_SAME(test, sink->data, source->data, 3000);
 }
 
+struct querier {
+	struct work_struct work;
+	struct ib_qp *qp;
+	bool enough;
+	int err;
+};
+
+static void query_until_enough(struct work_struct *work)
+{
+	struct querier *querier = container_of(work, struct querier, work);
+	struct ib_qp_init_attr init;
+	struct ib_qp_attr attr;
+
+	do {
+		querier->err = ib_query_qp(querier->qp, &attr, IB_QP_STATE, &init);
+		usleep_range(50, 100);
+	} while (!querier->err && !READ_ONCE(querier->enough));
+}
+
+static void stop_querier(void *querier)
+{
+	WRITE_ONCE(((struct querier *)querier)->enough, true);
+	flush_work(&((struct querier *)querier)->work);
+}
+
+KUNIT_DEFINE_ACTION_WRAPPER(destroy_queue, destroy_workqueue, struct workqueue_struct *);
+
+FX_NO_ROWS(query_from_reclaim_worker, fx_verbs_types);
+
+/* nvme-rdma drains from such a worker. The kernel warns if that waits for ordinary work. */
+static void query_from_reclaim_worker(struct kunit *test)
+{
+	struct querier *querier = kunit_kzalloc(test, sizeof(*querier), GFP_KERNEL);
+	struct fx *fx = fx_pair(test, NULL);
+	struct fx_buf *source = fx_random_buf(fx, SZ_256K, 1), *sink = fx_blank_buf(fx, SZ_256K);
+	struct ib_sge sge = fx_sge(source, 0, SZ_256K);
+	struct workqueue_struct *queue;
+
+	KUNIT_ASSERT_NOT_NULL(test, querier);
+	queue = alloc_workqueue("fx_reclaim", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	KUNIT_ASSERT_NOT_NULL(test, queue);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_queue, queue), 0);
+	querier->qp = fx->a.qp;
+	INIT_WORK(&querier->work, query_until_enough);
+	queue_work(queue, &querier->work);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, stop_querier, querier), 0);
+
+	for (int i = 0; i < 16; i++)
+		fx_transfer(fx, IB_WR_SEND, &sge, 1, sink->dma, fx->pd->local_dma_lkey);
+	kunit_release_action(test, stop_querier, querier);
+	KUNIT_EXPECT_EQ(test, querier->err, 0);
+	FX_EXPECT_SAME(test, sink->data, source->data, SZ_256K);
+}
+
 static struct kunit_case state_cases[] = {
 	FX_CASE(qp_beyond_limit),
 	FX_CASE(transition),
@@ -206,6 +260,7 @@ static struct kunit_case state_cases[] = {
 	FX_CASE(query_gives_attributes),
 	FX_CASE(first_packet_in_rtr),
 	FX_CASE(reuse_after_reset),
+	FX_CASE(query_from_reclaim_worker),
 	{}
 };
 

@@ -127,19 +127,30 @@ static enum hrtimer_restart refnic_engine_fine_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* A card would have begun what was posted, and consumers do post a last word and hang up. */
-static void refnic_engine_catch_up(struct refnic_qp *qp)
+/*
+ * A card would have begun what was posted, and consumers do post a last word and hang
+ * up. So a run that is due still happens. The caller may be a worker that reclaim
+ * depends on, which must not flush a softirq's work, so it makes that run itself.
+ */
+static void refnic_engine_disable(struct refnic_qp *qp)
 {
+	bool softirq = qp->engine_wq == system_bh_wq;
+
 	flush_work(&qp->doorbell);
-	flush_work(&qp->engine);
+	if (!softirq)
+		flush_work(&qp->engine);
+	if (disable_work_sync(&qp->engine) && softirq) {
+		local_bh_disable();
+		refnic_engine_run(&qp->engine);
+		local_bh_enable();
+	}
 }
 
 /* Makes the caller the engine's owner. Sleeps. */
 void refnic_engine_pause(struct refnic_qp *qp)
 {
 	mutex_lock(&qp->pause_mutex);
-	refnic_engine_catch_up(qp);
-	disable_work_sync(&qp->engine);
+	refnic_engine_disable(qp);
 	lock_map_acquire_try(&qp->engine_map);
 }
 EXPORT_SYMBOL_NS_GPL(refnic_engine_pause, REFNIC_INTERNAL);
@@ -172,8 +183,7 @@ void refnic_engine_init(struct refnic_qp *qp)
 /* On return the engine is not running, and neither a kick nor a timer starts it. */
 void refnic_engine_stop(struct refnic_qp *qp)
 {
-	refnic_engine_catch_up(qp);
-	disable_work_sync(&qp->engine);
+	refnic_engine_disable(qp);
 	disable_work_sync(&qp->doorbell);
 	timer_shutdown_sync(&qp->timer);
 	hrtimer_cancel(&qp->fine_timer);
