@@ -3,6 +3,8 @@
 
 #include "roce.h"
 
+#include <linux/sched/mm.h>
+
 #define ROCE_UD_OPCODES	(BIT_ULL(IB_WR_SEND) | BIT_ULL(IB_WR_SEND_WITH_IMM))
 #define ROCE_RC_OPCODES	(ROCE_UD_OPCODES | BIT_ULL(IB_WR_SEND_WITH_INV) |		\
 			 BIT_ULL(IB_WR_RDMA_WRITE) | BIT_ULL(IB_WR_RDMA_WRITE_WITH_IMM) |	\
@@ -174,6 +176,8 @@ static bool roce_qp_send(struct roce_qp *qp)
 /* Receiving comes first, so that an ACK which has arrived beats its timeout. */
 bool roce_qp_progress(struct refnic_qp *base)
 {
+	/* The stack allocates too: for a route or a neighbour, and to cut a train up. */
+	unsigned int flags = memalloc_flags_save(base->reserves ? PF_MEMALLOC : 0);
 	struct roce_qp *qp = to_roce_qp(base);
 	bool more = roce_qp_receive(qp);
 
@@ -181,6 +185,7 @@ bool roce_qp_progress(struct refnic_qp *base)
 		roce_qp_release_held(qp);
 	more |= roce_qp_send(qp);
 	roce_tx_flush(qp);
+	memalloc_flags_restore(flags);
 	return more;
 }
 

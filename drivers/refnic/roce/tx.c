@@ -12,7 +12,6 @@
  */
 
 #include <linux/unaligned.h>
-#include <linux/sched/mm.h>
 #include <net/ip.h>
 #include <net/ip6_checksum.h>
 #include <net/ipv6.h>
@@ -33,7 +32,7 @@ static DEFINE_PER_CPU(struct page_frag, roce_tx_pages);
 static bool roce_tx_replace_page(struct page_frag *frag, unsigned int size, gfp_t reserves)
 {
 	const gfp_t gfp = __GFP_COMP | __GFP_NOWARN;
-	struct page *page = alloc_pages(gfp | GFP_NOWAIT, SKB_FRAG_PAGE_ORDER) ?:
+	struct page *page = alloc_pages(gfp | GFP_NOWAIT | __GFP_NOMEMALLOC, SKB_FRAG_PAGE_ORDER) ?:
 			    alloc_pages(gfp | GFP_ATOMIC | reserves,
 					get_order(ROCE_CRC_ALIGN + size));
 
@@ -225,16 +224,6 @@ static enum roce_counter roce_tx_output(struct roce_qp *qp)
 	return ROCE_NOT_DROPPED;
 }
 
-/* The stack allocates too, when it cuts a train into packets or asks for a neighbour. */
-static enum roce_counter roce_tx_output_on_reserves(struct roce_qp *qp)
-{
-	unsigned int flags = memalloc_noreclaim_save();
-	enum roce_counter why = roce_tx_output(qp);
-
-	memalloc_noreclaim_restore(flags);
-	return why;
-}
-
 /*
  * Returns true if the train is sent or lost, which look alike to the protocol.
  * If the host has no room for it, it waits for the next tick. That is much
@@ -248,7 +237,7 @@ bool roce_tx_flush(struct roce_qp *qp)
 	refnic_assert_engine(&qp->base);
 
 	if (train->packets) {
-		why = qp->base.reserves ? roce_tx_output_on_reserves(qp) : roce_tx_output(qp);
+		why = roce_tx_output(qp);
 		if (likely(!why)) {
 			train->stalls = 0;
 		} else if (why == ROCE_DROP_NO_ROUTE || why == ROCE_DROP_MTU ||
@@ -279,14 +268,10 @@ static void roce_tx_start_train(struct roce_qp *qp, unsigned int size)
 {
 	struct roce_train *train = &qp->train;
 	const struct dst_entry *route;
-	unsigned int flags;
 
 	guard(rcu)();
-	/* A route that this CPU has not cached takes memory. */
-	flags = memalloc_flags_save(qp->base.reserves ? PF_MEMALLOC : 0);
 	train->route = roce_path_route(train->path, train->outer.udp.source,
 				       train->path == &qp->path ? &qp->route : NULL);
-	memalloc_flags_restore(flags);
 	train->stride = size;
 	route = train->route;
 	train->coupling = route && !dst_xfrm(route) && !roce_faults_armed(qp) &&
