@@ -165,7 +165,8 @@ static struct dst_entry *roce_route_ipv6(const struct roce_path *path, __be16 sp
 		dst_release(dst);
 		return NULL;
 	}
-	if (cache)
+	/* An IPv6 route points into its namespace, which the QP may outlive. */
+	if (cache && net_eq(dev_net(netdev), &init_net))
 		dst_cache_set_ip6(cache, dst, &flow.saddr);
 	return dst;
 #else
