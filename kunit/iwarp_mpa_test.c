@@ -341,6 +341,27 @@ static void destroy_before_the_event(struct kunit *test)
 	mock_expect_close(mock);
 }
 
+FX_NO_ROWS(disconnect_comes_late, fx_iwarp_types);
+
+/* This plays iw_cm_disconnect(), which holds no reference and may be preempted. */
+static void disconnect_comes_late(struct kunit *test)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_SQD };
+	struct mock *mock = mock_pair(test), *next;
+	struct fx_end *end = &mock->fx->a;
+	struct ib_qp *held;
+
+	scoped_guard(rcu)
+		held = end->qp->device->ops.iw_get_qp(end->qp->device, end->qp->qp_num);
+	KUNIT_ASSERT_NOT_NULL(test, held);
+	fx_destroy_qp(end);
+	mock_await_event(mock, RDMA_CM_EVENT_DISCONNECTED);
+
+	next = mock_pair(test);
+	KUNIT_EXPECT_EQ(test, ib_modify_qp(held, &attr, IB_QP_STATE), 0);
+	KUNIT_EXPECT_EQ(test, fx_qp_state(&next->fx->a), IB_QPS_RTS);
+}
+
 FX_NO_ROWS(dual_stack_listener, fx_iwarp_types);
 
 static void dual_stack_listener(struct kunit *test)
@@ -519,6 +540,7 @@ static struct kunit_case mpa_cases[] = {
 	FX_CASE(connect_fails),
 	FX_CASE(destroy_while_connecting),
 	FX_CASE(destroy_before_the_event),
+	FX_CASE(disconnect_comes_late),
 	FX_CASE(dual_stack_listener),
 	FX_CASE(other_port_space),
 	FX_CASE(peer_to_peer_passive),

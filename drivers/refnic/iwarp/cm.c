@@ -273,13 +273,22 @@ static int iwarp_cm_settle_reply(struct iwarp_qp *qp)
 	return err;
 }
 
+/* Removal waits for consumers, which may wait for a Reply. ib_core tells a provider last. */
+static bool iwarp_cm_device_is_leaving(struct iwarp_qp *qp)
+{
+	return mutex_is_locked(&qp->base.ibqp.device->unregistration_lock);
+}
+
 /* Returns 0 once the Reply is whole. Sending fails with -EAGAIN until TCP has connected. */
 static int iwarp_cm_exchange_frames(struct iwarp_qp *qp)
 {
 	const char *why = NULL;
 	int err = iwarp_conn_flush(qp->conn) ?: iwarp_mpa_receive(qp->conn, true, &why);
 
-	if (err == -EAGAIN && time_after_eq(jiffies, qp->deadline)) {
+	if (err == -EAGAIN && iwarp_cm_device_is_leaving(qp)) {
+		why = "the device is being removed";
+		err = -ENODEV;
+	} else if (err == -EAGAIN && time_after_eq(jiffies, qp->deadline)) {
 		why = "no MPA Reply in " __stringify(IWARP_CONNECT_TIMEOUT) " s";
 		err = -ETIMEDOUT;
 	}
@@ -295,7 +304,8 @@ void iwarp_cm_await_reply(struct iwarp_qp *qp)
 	bool rejected;
 
 	if (err == -EAGAIN) {
-		refnic_engine_kick_at(&qp->base, qp->deadline);
+		refnic_engine_kick_at(&qp->base,
+				      qp->conn->starved ? qp->conn->retry_at : jiffies + HZ);
 		return;
 	}
 	rejected = !err && (reply->flags & MPA_REJECT);

@@ -106,14 +106,23 @@ void *iwarp_conn_note(struct iwarp_conn *conn, u32 len)
 static int iwarp_conn_write(struct iwarp_conn *conn, struct msghdr *msg, u32 *sent)
 {
 	bool reserves = sock_flag(conn->sock->sk, SOCK_MEMALLOC);
+	const struct tcp_sock *tp = tcp_sk(conn->sock->sk);
+	bool idle = READ_ONCE(tp->snd_una) == READ_ONCE(tp->write_seq);
 	unsigned int flags;
 	int taken;
+
+	if (unlikely(conn->starved) && time_before(jiffies, conn->retry_at))
+		return -EAGAIN;
 
 	msg->msg_flags |= MSG_DONTWAIT | MSG_NOSIGNAL;
 	/* The layers below TCP allocate too, to cut a segment up or to copy it. */
 	flags = memalloc_flags_save(reserves ? PF_MEMALLOC : 0);
 	taken = sock_sendmsg(conn->sock, msg);
 	memalloc_flags_restore(flags);
+	/* Without memory for its only skb, TCP wakes us at once, and we would spin. */
+	conn->starved = idle && taken == -EAGAIN;
+	if (unlikely(conn->starved))
+		conn->retry_at = jiffies + IWARP_RETRY_DELAY;
 	if (taken < 0)
 		return taken;
 	*sent += taken;
@@ -154,7 +163,7 @@ static int iwarp_conn_flush_note(struct iwarp_conn *conn)
 	return iwarp_conn_write(conn, &msg, &conn->note_sent);
 }
 
-/* Returns 0 if TCP has taken everything. After -EAGAIN, a wake-up follows. */
+/* Returns 0 if TCP has taken everything. After -EAGAIN a wake-up follows, unless starved. */
 int iwarp_conn_flush(struct iwarp_conn *conn)
 {
 	return iwarp_conn_flush_batch(conn) ?: iwarp_conn_flush_note(conn);

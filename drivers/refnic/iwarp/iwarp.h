@@ -81,6 +81,8 @@ struct iwarp_conn {
 	u32 batch_sent;
 	u32 batch_cut;			/* if after @batch_sent, a segment ends there */
 	bool batch_continues;
+	bool starved;			/* TCP had no memory: not before @retry_at */
+	unsigned long retry_at;
 	u32 note_length;
 	u32 note_sent;
 	u8 note[IWARP_MAX_FRAME + 2 * FPDU_SIZE(sizeof(struct rdmap_terminate))];
@@ -274,6 +276,7 @@ void iwarp_standin_put(struct ib_qp *ibqp);
 struct iwarp_qp *iwarp_standin_enter(struct ib_qp *ibqp);
 void iwarp_standin_leave(struct iwarp_qp *qp);
 void iwarp_standin_orphan(struct iwarp_qp *qp);
+void iwarp_standin_exit(void);
 
 /* terminate.c */
 void iwarp_terminate(struct iwarp_qp *qp, enum iwarp_error error,

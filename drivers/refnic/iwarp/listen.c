@@ -92,6 +92,12 @@ static bool iwarp_listen_is_for_us(const struct iw_cm_id *id)
 	       net_eq(parent->route.addr.dev_addr.net, iwarp_net(id->device));
 }
 
+/* Unlike a port that is taken, this is worth failing the listener of every device. */
+static bool iwarp_listen_is_shortage(int err)
+{
+	return err == -ENOMEM || err == -ENOBUFS || err == -ENFILE;
+}
+
 /* @backlog is iw_cm's affair. Requests beyond it wait in the lobby. */
 int iwarp_create_listen(struct iw_cm_id *id, int backlog)
 {
@@ -107,7 +113,8 @@ int iwarp_create_listen(struct iw_cm_id *id, int backlog)
 		ibdev_notice_ratelimited(id->device, "not listening on %pISpc: %s (%pe)\n", addr,
 					 PTR_ERR(listener) == -EADDRINUSE ?
 					 "a TCP socket has the port" : "no socket", listener);
-		return wildcard ? 0 : PTR_ERR(listener);
+		return wildcard && !iwarp_listen_is_shortage(PTR_ERR(listener)) ? 0 :
+		       PTR_ERR(listener);
 	}
 	id->provider_data = listener;
 	if (wildcard)

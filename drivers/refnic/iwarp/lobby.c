@@ -249,6 +249,8 @@ static int iwarp_lobby_see_off(struct iwarp_conn *conn)
 	got = iwarp_conn_read(conn, NULL, LOBBY_DISCARD_BUDGET, MSG_TRUNC);
 	if (got > 0)
 		iwarp_lobby_stir(&conn->stirred);
+	if (conn->starved)
+		return -ENOMEM;
 	return got > 0 || sent == -EAGAIN ? 0 : got;
 }
 
@@ -264,6 +266,9 @@ static void iwarp_lobby_expire(struct iwarp_conn *conn, bool crowded)
 	if (what)
 		lobby_log(conn, "dropped: %s %s", what,
 			  crowded ? "before the room was needed" : "in time");
+	/* Or TCP would keep its data for as long as the peer strings it along. */
+	if (conn->stage == IWARP_PARTING)
+		sock_no_linger(conn->sock->sk);
 	iwarp_lobby_drop(conn);
 }
 

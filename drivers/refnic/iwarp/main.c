@@ -169,6 +169,7 @@ static void __exit iwarp_exit(void)
 	iwarp_vlans_exit();
 	iwarp_lobby_exit();
 	destroy_workqueue(iwarp_wq);
+	iwarp_standin_exit();
 	iwarp_fpdu_exit();
 }
 module_exit(iwarp_exit);

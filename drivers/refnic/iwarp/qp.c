@@ -147,7 +147,7 @@ static int iwarp_modify_standin(struct ib_qp *standin, const struct ib_qp_attr *
 
 	if (!qp)
 		return 0;
-	err = iwarp_qp_modify(qp, attr, mask);
+	err = qp->conn ? iwarp_qp_modify(qp, attr, mask) : 0;
 	iwarp_standin_leave(qp);
 	return err;
 }

@@ -292,6 +292,8 @@ bool iwarp_send(struct iwarp_qp *qp)
 		qp->conn->batch_continues = iwarp_fill_batch(qp);
 		err = iwarp_conn_flush(qp->conn);
 	}
+	if (unlikely(qp->conn->starved))
+		refnic_engine_kick_at(&qp->base, qp->conn->retry_at);
 	if (!err || err == -EAGAIN)
 		return false;
 

@@ -7,36 +7,72 @@
  * would deadlock with a consumer that holds a lock which its handler needs for an
  * earlier event. So iw_cm gets an object of its own, which may outlive the QP. All
  * that it ever does with one is ib_modify_qp().
+ *
+ * iw_cm_disconnect() makes that call without a reference, so a stand-in stays one
+ * until the module is unloaded. It is reused only after many others.
  */
 
 #include "iwarp.h"
+
+#define IWARP_SPARE_STANDINS	64
 
 struct iwarp_standin {
 	struct ib_qp ibqp;
 	struct kref ref;
 	struct mutex lock;		/* for @qp; held while that is in use */
 	struct iwarp_qp *qp;
+	struct list_head spare;
 };
+
+/* For the two below. */
+static DEFINE_SPINLOCK(spare_lock);
+static LIST_HEAD(spare_standins);
+static unsigned int spare_count;
 
 static struct iwarp_standin *to_standin(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct iwarp_standin, ibqp);
 }
 
-int iwarp_standin_create(struct iwarp_qp *qp)
+static struct iwarp_standin *iwarp_standin_reuse(void)
+{
+	struct iwarp_standin *standin;
+
+	guard(spinlock_irqsave)(&spare_lock);
+	if (spare_count <= IWARP_SPARE_STANDINS)
+		return NULL;
+
+	standin = list_first_entry(&spare_standins, struct iwarp_standin, spare);
+	list_del(&standin->spare);
+	spare_count--;
+	return standin;
+}
+
+static struct iwarp_standin *iwarp_standin_alloc(void)
 {
 	struct iwarp_standin *standin = kzalloc(sizeof(*standin), GFP_KERNEL);
+
+	if (!standin)
+		return NULL;
+
+	standin->ibqp.real_qp = &standin->ibqp;
+	standin->ibqp.qp_type = IB_QPT_DRIVER;
+	mutex_init(&standin->lock);
+	return standin;
+}
+
+int iwarp_standin_create(struct iwarp_qp *qp)
+{
+	struct iwarp_standin *standin = iwarp_standin_reuse() ?: iwarp_standin_alloc();
 
 	if (!standin)
 		return -ENOMEM;
 
 	standin->ibqp.device = qp->base.ibqp.device;
-	standin->ibqp.real_qp = &standin->ibqp;
-	standin->ibqp.qp_type = IB_QPT_DRIVER;
 	kref_init(&standin->ref);
-	mutex_init(&standin->lock);
-	standin->qp = qp;
 	qp->standin = &standin->ibqp;
+	guard(mutex)(&standin->lock);
+	standin->qp = qp;
 	return 0;
 }
 
@@ -50,14 +86,16 @@ void iwarp_standin_get(struct ib_qp *ibqp)
 	kref_get(&to_standin(ibqp)->ref);
 }
 
-static void iwarp_standin_free(struct kref *ref)
+static void iwarp_standin_retire(struct kref *ref)
 {
-	kfree(container_of(ref, struct iwarp_standin, ref));
+	guard(spinlock_irqsave)(&spare_lock);
+	list_add_tail(&container_of(ref, struct iwarp_standin, ref)->spare, &spare_standins);
+	spare_count++;
 }
 
 void iwarp_standin_put(struct ib_qp *ibqp)
 {
-	kref_put(&to_standin(ibqp)->ref, iwarp_standin_free);
+	kref_put(&to_standin(ibqp)->ref, iwarp_standin_retire);
 }
 
 /* Makes the caller the owner of the QP's engine. Returns NULL if the QP has gone. */
@@ -88,4 +126,13 @@ void iwarp_standin_orphan(struct iwarp_qp *qp)
 	scoped_guard(mutex, &standin->lock)
 		standin->qp = NULL;
 	iwarp_standin_put(qp->standin);
+}
+
+/* No device is left, and so no connection. */
+void iwarp_standin_exit(void)
+{
+	struct iwarp_standin *standin, *next;
+
+	list_for_each_entry_safe(standin, next, &spare_standins, spare)
+		kfree(standin);
 }

@@ -115,6 +115,75 @@ in_another_namespace() {
 	wait $!
 }
 
+# gid_index LINK ADDRESS
+gid_index() {
+	local file
+
+	file=$(grep -l "$2" "/sys/class/infiniband/$1/ports/1/gids"/*) && echo "${file##*/}"
+}
+
+# A QP outside the namespace has sent from a VLAN inside it. KASAN judges.
+route_outlives_namespace() {
+	local end gid programs=() server=()
+
+	make_fabric refnic_roce
+	ip netns add other
+	ip -n other link set lo up
+	for end in 0 1; do
+		ip link add v$end.5 link v$end netns other type vlan id 5
+		ip -n other link set v$end.5 up
+		ip -n other address add 2001:db8:5::a$end/64 dev v$end.5 nodad
+		wait_for gid_index rdma$end "0005:.*a$end$"
+	done
+	for end in 0 1; do
+		gid=$(gid_index rdma$end "0005:.*a$end$")
+		timeout 60 ibv_rc_pingpong -d rdma$end -g "$gid" -n 1000000 --events "${server[@]}" &
+		programs+=($!)
+		server=(localhost)
+		((end)) || wait_for has_tcp_listener 18515
+	done
+	wait_for has_received rdma0
+	kill -STOP -- "${programs[@]/#/-}"
+	ip netns delete other
+	wait_for not gid_index rdma0 '0005:.*a0$'
+	# The kernel frees a namespace only as it takes the next one down.
+	for end in 0 1 2; do
+		unshare --net true
+		nap 1
+	done
+	kill -KILL -- "${programs[@]/#/-}"
+	wait_for not pidof -q ibv_rc_pingpong
+}
+
+has_tcp_listener() {
+	[[ $(ss -Hltn "sport = $1") ]]
+}
+
+has_received() {
+	(($(counter "$1" rx_packets) > 20))
+}
+
+# The connection manager would wait 30 s for an answer, and nvme-rdma for that.
+leaves_while_connecting() {
+	local start
+
+	modprobe nvme-rdma
+	make_fabric refnic_iwarp
+	ip neighbour add 192.0.2.77 lladdr 02:00:00:00:00:77 dev v1
+	ip route add 192.0.2.77 dev v1 src "$INITIATOR_IP" table 100
+	echo transport=rdma,traddr=192.0.2.77,trsvcid=4420,nqn=nobody >/dev/nvme-fabrics &
+	wait_for is_dialling
+	start=$SECONDS
+	rdma link delete rdma1
+	assert test $((SECONDS - start)) -lt 10
+	assert_logged 'cannot connect to 192.0.2.77:4420: the device is being removed'
+	wait $! || true
+}
+
+is_dialling() {
+	[[ $(ss -Htn state syn-sent) ]]
+}
+
 has_listener() {
 	[[ $(rdma resource show cm_id) == *LISTEN*rping* ]]
 }
@@ -185,3 +254,5 @@ for TYPE in "${TYPES[@]}"; do
 	network_case 'the MTU grows under I/O' changes_mtu 1500 9000
 	network_case 'the MTU shrinks under I/O' changes_mtu 9000 1500
 done
+TYPE=refnic_roce network_case "a QP outlives its route's namespace" route_outlives_namespace
+TYPE=refnic_iwarp network_case 'the link goes while a peer does not answer' leaves_while_connecting

@@ -87,6 +87,39 @@ undo_portal() {
 	rmdir "$LIO/iscsi/$TARGET_IQN/tpgt_1/np/$TARGET_IP:3261"
 }
 
+set_up_wildcard() {
+	add_portal "$TARGET_IQN" 0.0.0.0:3262
+}
+
+undo_wildcard() {
+	local portal=$LIO/iscsi/$TARGET_IQN/tpgt_1/np/0.0.0.0:3262
+
+	reads "$portal/iser" 0 || assert_match "$(ss -Hltn)" 'v0:3262' 'the list of listeners'
+	rmdir "$portal"
+}
+
+# TCP gets no buffer for a second. The sender must neither spin nor give up.
+starves_tcp() {
+	local cache=/sys/kernel/slab/skbuff_fclone_cache most=1000000 tries
+
+	session
+	put $FAILSLAB/require-start 0
+	put $FAILSLAB/require-end 0xffffffffffffffff
+	put $FAILSLAB/interval 1
+	put $FAILSLAB/times $most
+	put $FAILSLAB/cache-filter Y
+	put $cache/failslab 1
+	put $FAILSLAB/probability 100
+	pdu 40 80
+	nap 1
+	put $FAILSLAB/probability 0
+	put $FAILSLAB/cache-filter N
+	tries=$((most - $(<$FAILSLAB/times)))
+	echo "TCP was tried $tries times"
+	assert test $tries -gt 1 -a $tries -lt 200
+	expect 20
+}
+
 set_up_session() {
 	"${NODE[@]}" --login >/dev/null
 }
@@ -131,3 +164,5 @@ for TYPE in "${TYPES[@]}"; do
 	done
 	in_turn test_case "$TYPE: session, siser" sweep_siser
 done
+test_case 'refnic_iwarp: wildcard portal' sweep refnic_iwarp wildcard
+test_case 'refnic_iwarp: TCP has no memory' starves_tcp

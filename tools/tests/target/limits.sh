@@ -44,6 +44,72 @@ noisy_peer() {
 	assert test "$lines" -lt 300
 }
 
+rejected_peer() {
+	local i
+
+	session
+	for ((i = 0; i < 150; i++)); do
+		pdu 1c 80
+		receive
+		[[ $MESSAGE != closed ]] || break
+	done
+	assert_eq "$MESSAGE" closed 'the last event'
+	assert test $i -ge 50
+}
+
+# become_host ADDRESS: for the connections that follow.
+become_host() {
+	ip -batch - <<-EOT
+		address replace $1/24 dev v1
+		route replace $TARGET_IP dev v1 src $1 table 100
+		route replace $1 dev v0 src $TARGET_IP table 100
+	EOT
+	ping -q -c 1 "$TARGET_IP" >/dev/null
+}
+
+# Each of these logins would hold LIO's only login thread for as long as it may last.
+stalled_logins() {
+	local i
+
+	become_host 192.0.2.3
+	for ((i = 0; i < BACKLOG / 2 + 6; i++)); do
+		connect
+		FLAGS=04 request_login SessionType=Discovery TargetName=
+	done
+	become_host "$INITIATOR_IP"
+	assert_logged '64 logins from this address are waiting'
+	session
+	expect_alive
+}
+
+discovering_crowd() {
+	local i first
+
+	for ((i = 0; i <= 64; i++)); do
+		discovery_session InitiatorName="$INITIATOR_IQN.$i"
+		first=${first:-$CONNECTION}
+	done
+	wait_for holds_connections 64
+	CONNECTION=$first
+	receive
+	assert_eq "$MESSAGE" closed 'the next event'
+}
+
+# The portal refuses markers. This peer then never closes its end.
+stay_after_refusal() {
+	exec {STAYER}<>"/dev/tcp/$TARGET_IP/3260"
+	printf 'MPA ID Req Frame\x80\x01\x00\x00' >&"$STAYER"
+	wait_for has_half_closed_socket
+}
+
+has_half_closed_socket() {
+	[[ $(ss -Htn state close-wait dport = 3260) ]]
+}
+
+is_reset() {
+	WAIT=45 wait_for not has_half_closed_socket
+}
+
 # hears_alarm LINK REPORT
 hears_alarm() {
 	login node.session.iscsi.DefaultTime2Wait=0
@@ -67,8 +133,13 @@ for type in "${TYPES[@]}"; do
 	make_fabric "$type"
 	make_backstore ram mib=2 pi_prot_type=1 pi_prot_verify=0
 	make_target t10_pi=1 DefaultTime2Wait=0 ram
+	[[ $type != refnic_iwarp ]] || stay_after_refusal
 	test_case "$type: more silent peers than a portal holds" silent_crowd
 	test_case "$type: the target's QP fails" hears_alarm rdma0 'closing the connection'
 	test_case "$type: the initiator's QP fails" hears_alarm rdma1 'connection failed'
 done
+test_case 'stalled logins of one host hold up no other' stalled_logins
+test_case 'the oldest discovery session makes way' discovering_crowd
 test_case 'a peer cannot flood the log' noisy_peer
+test_case 'a peer cannot have Rejects without end' rejected_peer
+test_case 'refnic_iwarp: a peer that never closes is reset' is_reset
