@@ -453,7 +453,9 @@ make_target iqn=$FABRIC t10_pi=1 fabric_prot_type=1 plain
 make_target iqn=$DEAF plain
 make_acl $DEAF 0
 put "$LIO/iscsi/$DEAF/tpgt_1/acls/$INITIATOR_IQN/attrib/nopin_timeout" 0
-make_target iqn=$SLOW InitialR2T=No plain
+# A reset of another LUN on its backstore would end its write early.
+make_backstore lonely mib=1
+make_target iqn=$SLOW InitialR2T=No lonely
 make_target iqn=$SPARE InitialR2T=No spare
 stop_listening
 DEAF_CONNECTION=$CONNECTION
