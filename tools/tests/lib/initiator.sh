@@ -133,7 +133,11 @@ disk_writes() {
 
 # writes_beyond DISK COUNT
 writes_beyond() {
-	(($(disk_writes "$1") > $2))
+	local fields
+
+	# This is polled, and a fork for each look would keep an emulated processor busy.
+	read -r -a fields <"/sys/block/${1##*/}/stat"
+	((fields[4] > $2))
 }
 
 # fio_verify DISK [FIO_OPTION...]: writes at random, then reads back and compares.

@@ -4,6 +4,7 @@
 # A protected disk on each kind of network in Documentation/networks.rst.
 
 . tools/tests/stress/lib.sh
+. tools/tests/target/lib_mock.sh
 
 # serve PORTAL
 serve() {
@@ -163,21 +164,20 @@ has_received() {
 	(($(counter "$1" rx_packets) > 20))
 }
 
-# The connection manager would wait 30 s for an answer, and nvme-rdma for that.
+# Removal waits for the mock, which waits for its Reply: that could take 30 s.
 leaves_while_connecting() {
 	local start
 
-	modprobe nvme-rdma
+	modprobe mock_iser target="$TARGET_IP"
 	make_fabric refnic_iwarp
-	ip neighbour add 192.0.2.77 lladdr 02:00:00:00:00:77 dev v1
-	ip route add 192.0.2.77 dev v1 src "$INITIATOR_IP" table 100
-	echo transport=rdma,traddr=192.0.2.77,trsvcid=4420,nqn=nobody >/dev/nvme-fabrics &
+	ip neighbour replace "$TARGET_IP" lladdr 02:00:00:00:00:77 dev v1
+	assert_fails connect &
 	wait_for is_dialling
 	start=$SECONDS
 	rdma link delete rdma1
 	assert test $((SECONDS - start)) -lt 10
-	assert_logged 'cannot connect to 192.0.2.77:4420: the device is being removed'
-	wait $! || true
+	assert_logged 'cannot connect to .*: the device is being removed'
+	wait $!
 }
 
 is_dialling() {

@@ -14,6 +14,14 @@ survives() {
 	assert cmp -n 4096 /tmp/sent /tmp/back
 }
 
+# The response behind them may still count.
+survives_rejects() {
+	put $FAULT rejects
+	read_block "$1" 60
+	WAIT=30 wait_for logged "connection failed: the target keeps sending Rejects.*$CONNECTED"
+	read_block "$1" 60
+}
+
 # It takes a second READ in flight to have a wrong key that is alive.
 survives_wrong_key() {
 	put $FAULT wrong_key
@@ -223,7 +231,7 @@ test_case 'a Data-In PDU' survives data_in "$disk" 'a PDU of 76 bytes has an opc
 test_case 'an additional header' survives ahs "$disk" 'a PDU of 76 bytes has an additional header'
 test_case 'missing data' survives length "$disk" 'a PDU of 76 bytes is shorter than its data'
 test_case 'an unknown ITT' survives itt "$disk" 'a PDU with opcode 0x21 .* answers no request'
-test_case 'a flood of Rejects' survives rejects "$disk" 'the target keeps sending Rejects'
+test_case 'a flood of Rejects' survives_rejects "$disk"
 test_case 'a target that does not invalidate' invalidates_itself "$disk"
 test_case 'a wrong key' survives_wrong_key "$disk"
 test_case 'the port goes down and up' outlasts_port_down "$disk"
