@@ -115,8 +115,6 @@ static void sisert_login_open_session(struct sisert_conn *conn)
 	objection = sisert_login_objection(conn);
 	if (objection) {
 		sisert_err(conn, "login refused: %s\n", objection);
-		/* Or LIO, which has agreed to recovery, would keep the session for it. */
-		atomic_set(&conn->lio->sess->session_fall_back_to_erl0, 1);
 		sisert_login_refuse(reply, reply->itt, ISCSI_STATUS_CLS_INITIATOR_ERR,
 				    ISCSI_LOGIN_STATUS_INIT_ERR);
 		return;

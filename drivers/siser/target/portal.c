@@ -392,9 +392,24 @@ static void sisert_portal_take_back(struct sisert_conn *conn)
 	sisert_conn_wake(conn);
 }
 
+/*
+ * No connection can join a session later, so LIO must not keep it for one. Its timer
+ * for that would also start when a new login replaces the session, and can deadlock.
+ * This must follow the last command, since from now on no login waits for the session.
+ */
+static void sisert_forgo_retention(struct iscsit_session *session)
+{
+	atomic_set(&session->session_continuation, 1);
+	if (!atomic_read(&session->session_logout))
+		atomic_set(&session->session_fall_back_to_erl0, 1);
+}
+
 void sisert_free_conn(struct iscsit_conn *lio)
 {
 	struct sisert_conn *conn = lio->context;
+
+	if (lio->sess)
+		sisert_forgo_retention(lio->sess);
 
 	guard(mutex)(&sisert_portal_lock);
 	sisert_portal_forget(conn);

@@ -167,6 +167,15 @@ logout_waits() {
 	expect 26
 }
 
+# LIO by itself would keep the session for 20 s, and then end it from a timer.
+connection_logout() {
+	session DefaultTime2Retain=20
+	pdu 46 81 word5=00000000
+	expect 26
+	WAIT=15 wait_for no_session "$TARGET_IQN"
+	assert not logged Time2Retain
+}
+
 # LIO by itself keeps a reference to this one for ever.
 numbered_task_management() {
 	session
@@ -497,6 +506,7 @@ test_case 'disconnect with tasks and an abort pending' vanishes_with_tasks
 test_case 'disconnect after LIO has dropped answers' forgotten_answers
 test_case 'disconnect after LIO has dropped a Reject' forgotten_reject
 test_case 'a logout waits for older tasks' logout_waits
+test_case 'a logout of the connection ends the session' connection_logout
 test_case 'numbered task management and logout' numbered_task_management
 test_case 'login: less text than declared' bad_login
 test_case 'login: a command in its place' command_before_login
