@@ -39,6 +39,16 @@ try_with_fault() {
 	"undo_$1"
 }
 
+# With an interval of 1 failslab does not count, so the sweeps must begin beyond that.
+start_counting() {
+	choose_caller refnic
+	put $FAILSLAB/interval 2
+	put $FAILSLAB/times 1
+	put $COUNT 2
+	try_with_fault link
+	assert has_failed_one
+}
+
 # sweep MODULE PATH: the short form fails only the second allocation.
 sweep() {
 	local count n=$((2 - SOAK)) faults=0
@@ -94,7 +104,7 @@ set_up_wildcard() {
 undo_wildcard() {
 	local portal=$LIO/iscsi/$TARGET_IQN/tpgt_1/np/0.0.0.0:3262
 
-	reads "$portal/iser" 0 || assert_match "$(ss -Hltn)" 'v0:3262' 'the list of listeners'
+	reads "$portal/iser" 0 || assert_eq "$(ss -Hltn | grep -c '%v[01]:3262')" 2 'the listeners'
 	rmdir "$portal"
 }
 
@@ -139,7 +149,6 @@ undo_login() {
 }
 
 [[ -d $FAILSLAB ]] || skip_test 'this kernel has no CONFIG_FAILSLAB'
-put $COUNT 1
 put $FAILSLAB/verbose 0
 put $FAILSLAB/ignore-gfp-wait N
 put $FAILSLAB/stacktrace-depth 7
@@ -156,6 +165,7 @@ for TYPE in "${TYPES[@]}"; do
 	make_fabric "$TYPE"
 	make_backstore ram mib=1 pi_prot_type=1
 	make_target t10_pi=1 default_cmdsn_depth=1 ram
+	[[ -e $COUNT ]] || start_counting
 	test_case "$TYPE: link, $TYPE" sweep "$TYPE" link
 	in_turn test_case "$TYPE: link, refnic" sweep refnic link
 	in_turn test_case "$TYPE: portal, sisert" sweep sisert portal
