@@ -36,15 +36,15 @@ static struct iwarp_standin *to_standin(struct ib_qp *ibqp)
 
 static struct iwarp_standin *iwarp_standin_reuse(void)
 {
-	struct iwarp_standin *standin;
+	struct iwarp_standin *standin = NULL;
 
-	guard(spinlock_irqsave)(&spare_lock);
-	if (spare_count <= IWARP_SPARE_STANDINS)
-		return NULL;
-
-	standin = list_first_entry(&spare_standins, struct iwarp_standin, spare);
-	list_del(&standin->spare);
-	spare_count--;
+	spin_lock_irq(&spare_lock);
+	if (spare_count > IWARP_SPARE_STANDINS) {
+		standin = list_first_entry(&spare_standins, struct iwarp_standin, spare);
+		list_del(&standin->spare);
+		spare_count--;
+	}
+	spin_unlock_irq(&spare_lock);
 	return standin;
 }
 
@@ -88,9 +88,12 @@ void iwarp_standin_get(struct ib_qp *ibqp)
 
 static void iwarp_standin_retire(struct kref *ref)
 {
-	guard(spinlock_irqsave)(&spare_lock);
+	unsigned long flags;
+
+	spin_lock_irqsave(&spare_lock, flags);
 	list_add_tail(&container_of(ref, struct iwarp_standin, ref)->spare, &spare_standins);
 	spare_count++;
+	spin_unlock_irqrestore(&spare_lock, flags);
 }
 
 void iwarp_standin_put(struct ib_qp *ibqp)
