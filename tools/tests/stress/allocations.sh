@@ -102,10 +102,10 @@ set_up_wildcard() {
 }
 
 undo_wildcard() {
-	local portal=$LIO/iscsi/$TARGET_IQN/tpgt_1/np/0.0.0.0:3262
+	local np=$LIO/iscsi/$TARGET_IQN/tpgt_1/np/0.0.0.0:3262
 
-	reads "$portal/iser" 0 || assert_eq "$(ss -Hltn | grep -c '%v[01]:3262')" 2 'the listeners'
-	rmdir "$portal"
+	reads "$np/iser" 0 || assert_eq "$(ss -Hltn | grep -c '%v[01]:3262')" 2 'the listeners'
+	rmdir "$np"
 }
 
 # TCP gets no buffer for a second. The sender must neither spin nor give up.
