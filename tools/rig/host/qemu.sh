@@ -27,12 +27,13 @@ use_kvm() {
 
 # Prints QEMU's options for the hardware, one to a line. Emulation is the reason
 # for most: "rep movsb" (ERMS, FSRM) moves a byte at a time, ACPI takes a minute
-# to start under KASAN, and a busy host stalls a guest for long.
+# to start under KASAN, a program at a new address starts slower, and a busy host
+# stalls a guest for long.
 machine_options() {
 	local sleep=off board=pc,acpi=off console=ttyS0 nic=virtio-net-pci kernel=(
 		loglevel=1 panic=-1 oops=panic printk.devkmsg=on hostname=guest
 		mitigations=off no_timer_check tsc=reliable cryptomgr.notests pty.legacy_count=0
-		watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
+		norandmaps watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120
 	)
 
 	if [[ $MACHINE == arm64 ]]; then
