@@ -15,6 +15,9 @@ WRITE=2a000000000000000100
 count_slabs() {
 	local cache
 
+	# The kernel frees thousands of vmalloc areas lazily, or when it loads a module.
+	rmmod mock_iser
+	modprobe mock_iser target="$TARGET_IP"
 	put /proc/sys/vm/drop_caches 2
 	nap 1
 	for cache in /sys/kernel/slab/*/shrink; do
