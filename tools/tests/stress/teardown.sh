@@ -149,6 +149,8 @@ abort_tasks() {
 
 	before=$(session_counter tmfcmd_pdus)
 	put "$timeout" 1
+	# Commands that are under way keep the old one.
+	await_writes 4
 	inject rdma0 'delay nth=1 ms=4000'
 	promptly wait_for has_managed_tasks "$before"
 	put "$timeout" 30
