@@ -70,14 +70,28 @@ has_disks() {
 	((${#disks[@]} == $1))
 }
 
-# serves_sessions COUNT: each has its own part of the disk.
+# open_sessions COUNT BATCH: iscsid makes all of a batch's connections first. Emulated,
+# it would then leave the last of 64 silent for longer than the target waits.
+open_sessions() {
+	local count
+
+	login node.session.nr_sessions="$2" node.session.cmds_max=32 2>/dev/null
+	for ((count = $2; ; count += $2)); do
+		wait_for logged "(Attached SCSI disk.*){$2}"
+		assert_undisturbed
+		((count < $1)) || break
+		dmesg --clear
+		iscsiadm -m node -o update -n node.session.nr_sessions -v $((count + $2))
+		iscsiadm -m node --login >/dev/null
+	done
+	assert has_disks "$1"
+}
+
+# serves_sessions COUNT BATCH: each has its own part of the disk.
 serves_sessions() {
 	local disks disk jobs=() n=0
 
-	dmesg --clear
-	login node.session.nr_sessions="$1" node.session.cmds_max=32 2>/dev/null
-	wait_for logged "(Attached SCSI disk.*){$1}"
-	assert has_disks "$1"
+	open_sessions "$@"
 	disks=(/sys/class/iscsi_session/*/device/target*/*/block/*)
 	for disk in "${disks[@]##*/}"; do
 		assert_protected "$disk"
@@ -85,7 +99,7 @@ serves_sessions() {
 	done
 	fio --name=global --direct=1 --ioengine=libaio --iodepth=4 --rw=randwrite --bs=4k --size=64k \
 		--verify=crc32c --verify_fatal=1 --verify_state_save=0 --thread \
-		--clocksource=clock_gettime --output=/tmp/fio.out "${jobs[@]}"
+		--clocksource=clock_gettime --eta=never --output=/tmp/fio.out "${jobs[@]}"
 	assert_undisturbed
 	logout_all 2>/dev/null
 	wait_for no_connection
@@ -104,5 +118,5 @@ for type in "${TYPES[@]}"; do
 	in_turn test_case "$type: logins, each with a write" leaves_nothing "$(rounds 8 4000)" \
 		logs_in_and_writes
 	in_turn test_case "$type: connections" leaves_nothing "$(rounds 20 10000)" connects
-	in_turn test_case "$type: sessions at once" serves_sessions "$(rounds 3 64)"
+	in_turn test_case "$type: sessions at once" serves_sessions "$(rounds 3 64)" "$(rounds 3 8)"
 done
