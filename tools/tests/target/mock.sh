@@ -167,13 +167,29 @@ logout_waits() {
 	expect 26
 }
 
-# LIO by itself would keep the session for 20 s, and then end it from a timer.
 connection_logout() {
 	session DefaultTime2Retain=20
 	pdu 46 81 word5=00000000
 	expect 26
 	WAIT=15 wait_for no_session "$TARGET_IQN"
-	assert not logged Time2Retain
+}
+
+# LIO by itself would start a timer for the old session. If that fires, it can deadlock.
+replaces_session() {
+	local tracing=/sys/kernel/tracing old
+
+	[[ -d $tracing/events/timer ]] || skip 'this kernel has no tracing'
+	session
+	old=$CONNECTION
+	put $tracing/events/timer/timer_start/enable 1
+	session
+	put $tracing/events/timer/timer_start/enable 0
+	expect_alive
+	CONNECTION=$old
+	receive
+	assert_eq "$MESSAGE" closed 'the next event'
+	assert grep -q timer_start $tracing/trace
+	assert not grep time2retain $tracing/trace
 }
 
 # LIO by itself keeps a reference to this one for ever.
@@ -507,6 +523,7 @@ test_case 'disconnect after LIO has dropped answers' forgotten_answers
 test_case 'disconnect after LIO has dropped a Reject' forgotten_reject
 test_case 'a logout waits for older tasks' logout_waits
 test_case 'a logout of the connection ends the session' connection_logout
+test_case 'a login replaces a session at once' replaces_session
 test_case 'numbered task management and logout' numbered_task_management
 test_case 'login: less text than declared' bad_login
 test_case 'login: a command in its place' command_before_login
