@@ -210,6 +210,8 @@ survives() {
 }
 
 ((!SOAK)) || quieten_console
+# Loading a module waits for each disk's probe, and a probe may be waiting for the switch.
+modprobe bridge
 load_target sisert
 load_initiator siser max_sectors=128
 seed=0
