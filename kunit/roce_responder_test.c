@@ -5,6 +5,7 @@
 #include <linux/udp.h>
 #include <linux/unaligned.h>
 
+#include "control.h"
 #include "peer.h"
 
 #define MTU	PEER_MTU
@@ -576,6 +577,20 @@ static void forged_duplicate_read(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, peer_receive(peer).opcode, RC(ACKNOWLEDGE));
 }
 
+FX_NO_ROWS(stray_duplicate_read, fx_refnic_roce_type);
+
+/* The network has held it back until its key is dead. A NAK would fail rxe's next READ. */
+static void stray_duplicate_read(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, NULL);
+	struct packet again = peer_request(peer, RC(RDMA_READ_REQUEST), 0, 2 * MTU);
+
+	read_region(peer, 0, 2 * MTU);
+	fx_invalidate(&peer->fx->a, peer->mr->rkey);
+	peer_send(peer, again);
+	peer_expect_silence(peer);
+}
+
 FX_NO_ROWS(duplicate_atomic, fx_wire_types);
 
 /* Each is answered with its saved result, and none is executed twice. */
@@ -701,6 +716,7 @@ static struct kunit_case responder_cases[] = {
 	FX_CASE(duplicate_is_only_acked),
 	FX_CASE(duplicate_read),
 	FX_CASE(forged_duplicate_read),
+	FX_CASE(stray_duplicate_read),
 	FX_CASE(duplicate_atomic),
 	FX_CASE(ack_follows_read_responses),
 	FX_CASE(random_requests),

@@ -343,7 +343,7 @@ static void roce_responder_end(struct roce_qp *qp)
 /*
  * The key of a READ died after the READ was accepted. If this is a repeat, the
  * requester may have had it all long ago, and a stray duplicate must not end the
- * connection. It ignores the NAK then, and fails if it does still wait.
+ * connection. Even a NAK would: rxe applies it to whichever READ it is receiving.
  */
 static void roce_reply_refused(struct roce_qp *qp, struct roce_reply *reply, u32 psn,
 			       enum refnic_fault fault)
@@ -351,11 +351,13 @@ static void roce_reply_refused(struct roce_qp *qp, struct roce_reply *reply, u32
 	struct roce_responder *resp = &qp->resp;
 
 	reply->pending = false;
-	roce_ack_send_one(qp, ROCE_NAK_ACCESS, psn);
-	if (resp->sending == resp->answered) {
-		roce_refuse_access(qp, fault);
-		roce_responder_end(qp);
+	if (resp->sending != resp->answered) {
+		roce_drop(qp->base.ibqp.device, ROCE_DROP_STALE, 1);
+		return;
 	}
+	roce_ack_send_one(qp, ROCE_NAK_ACCESS, psn);
+	roce_refuse_access(qp, fault);
+	roce_responder_end(qp);
 }
 
 static u8 roce_reply_opcode(const struct roce_reply *reply, bool last)
