@@ -29,8 +29,13 @@ open_disk() {
 	clear_storage
 	clear_network
 	make_fabric "${1% *}" "${1#* }"
-	make_backstore ram mib=8 pi_prot_type="$2" pi_prot_verify=0
-	make_target t10_pi="$2" DefaultTime2Wait=0 "${@:3}" ram
+	connect_disk "${@:2}"
+}
+
+# connect_disk PROTECTION [TARGET_OPTION...]: on the links that there are. Sets DISK.
+connect_disk() {
+	make_backstore ram mib=8 pi_prot_type="$1" pi_prot_verify=0
+	make_target t10_pi="$1" DefaultTime2Wait=0 "${@:2}" ram
 	login node.session.iscsi.DefaultTime2Wait=0
 	# shellcheck disable=SC2034 # for the tests
 	DISK=$(find_disk)

@@ -61,6 +61,31 @@ rping_validates() {
 	assert_said client 'ping data: rdma-ping-2'
 }
 
+# passed BYTES: has the client's netdev sent so many?
+passed() {
+	local sent
+
+	read -r sent </sys/class/net/v1/statistics/tx_bytes
+	((sent > $1))
+}
+
+await_traffic() {
+	wait_for passed $(($(net_counter v1 tx_bytes) + 200000))
+}
+
+# start_rping PORT: one that never ends. Sets $server and $client.
+# shellcheck disable=SC2034 # for the tests
+start_rping() {
+	local rping=(rping -a "$TARGET_IP" -p "$1" -V -S 60000)
+
+	"${rping[@]}" -s >/dev/null 2>&1 &
+	server=$!
+	wait_for listening "$1"
+	"${rping[@]}" -c >/dev/null 2>&1 &
+	client=$!
+	await_traffic
+}
+
 ucmatose_runs() {
 	local ucmatose=(ucmatose -p "$PORT" -c 2 -C 4 -S 3000)
 

@@ -39,30 +39,6 @@ exceeds_memlock() {
 	assert_logged 'cannot pin 65537 bytes: RLIMIT_MEMLOCK'
 }
 
-# passed BYTES: has the client's netdev sent so many?
-passed() {
-	local sent
-
-	read -r sent </sys/class/net/v1/statistics/tx_bytes
-	((sent > $1))
-}
-
-await_traffic() {
-	wait_for passed $(($(net_counter v1 tx_bytes) + 200000))
-}
-
-# start_rping PORT: one that never ends. Sets $server and $client.
-start_rping() {
-	local rping=(rping -a "$TARGET_IP" -p "$1" -V -S 60000)
-
-	"${rping[@]}" -s >/dev/null 2>&1 &
-	server=$!
-	wait_for listening "$1"
-	"${rping[@]}" -c >/dev/null 2>&1 &
-	client=$!
-	await_traffic
-}
-
 # A bystander is stopped while the others run, so that the traffic is theirs.
 killed_in_transfer() {
 	local server client bystanders
