@@ -87,6 +87,10 @@ change_address() {
 	carries_on
 }
 
+has_bridge() {
+	modinfo bridge &>/dev/null
+}
+
 # Consumers work only in the first namespace, so this one has the switch between them.
 make_switch() {
 	address_pair 'netns add switch' 'link add v0 up type veth peer name port0 netns switch' \
@@ -185,6 +189,7 @@ reset() {
 survives() {
 	local round count
 
+	[[ $1 != delete_namespace ]] || has_bridge || skip 'this kernel has no bridge'
 	if [[ -e /tmp/sound ]]; then
 		rm /tmp/sound
 	else
@@ -211,7 +216,7 @@ survives() {
 
 ((!SOAK)) || quieten_console
 # Loading a module waits for each disk's probe, and a probe may be waiting for the switch.
-modprobe bridge
+! has_bridge || modprobe bridge
 load_target sisert
 load_initiator siser max_sectors=128
 seed=0

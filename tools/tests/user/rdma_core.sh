@@ -10,7 +10,7 @@ LACKING='MLX5 device|EFA device|PCI device must|cuda-python|dmabuf|Device memory
 LACKING+='|Extended (CQ|QP)|extended attrs|Parent Domain|Rereg MR|memory window|Create MW|ODP'
 LACKING+='|XRCD|UC QP|Raw Packet QP|QP type 8|Multicast'
 # Those that want huge pages are tests of ODP and of parent domains.
-LACKING+='|no huge pages'
+LACKING+='|no huge pages|Huge pages of size'
 # Some draw their attributes at random, and skip if those need an extended verb.
 SEEDED='import os, random, runpy, sys
 random.seed(1)

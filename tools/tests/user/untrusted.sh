@@ -114,13 +114,14 @@ all_cases() {
 	test_case "$type: munmap" leaves_nothing scenario unmap
 	test_case "$type: fork" leaves_nothing scenario forks
 	test_case "$type: kill -9" killed_in_transfer
-	test_case "$type: random verbs" random_verbs
 
 	make_backstore ram mib=1
 	make_target ram
 	test_case "$type: the kernel's key and QP" reaches_for_kernel
 	clear_storage
 
+	# This uses up the rate limit of the lines that the cases above look for.
+	test_case "$type: random verbs" random_verbs
 	test_case "$type: link deleted while open" outlives delete_links
 	use_fabric "$type" "$type"
 	test_case "$type: module unloaded while open" unload_beside "$2"
