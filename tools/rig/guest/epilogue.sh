@@ -21,11 +21,12 @@ find_leaks() {
 	fail "kmemleak found $(grep -c '^unreferenced' <<<"$leaks") objects"
 }
 
-# The kernel keeps the counts of instrumented modules that have been unloaded.
+# The kernel keeps the counts of instrumented modules that have been unloaded. A test
+# may boot more than once.
 save_coverage() {
 	[[ -d $GCOV ]] || return 0
 	env -C "$GCOV" find . -path '*/drivers/*' -name '*.gcda' -type f \
-		-exec cp --parents -t "$OUT" {} +
+		-exec cp --parents -t "$(mktemp -d "$OUT/counts-XXXXXX")" {} +
 }
 
 must_hold 'modules unload' teardown

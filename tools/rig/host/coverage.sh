@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Which lines of drivers/ the tests have reached. Each guest leaves gcov's counts
-# in its folder, under the path of the objects.
+# Which lines of drivers/ the tests have reached. Each boot leaves gcov's counts
+# in a folder beside the test's log, under the path of the objects.
 
 # annotate_test OBJECTS TEST: prints gcov's listings.
 annotate_test() {
-	local counts=$WORK/logs/$2$1 files
+	local counts files
 
-	[[ -d $counts ]] || return 0
-	mapfile -t files < <(find "$counts" -name '*.gcda' -printf '%P\n')
-	cp -r "$counts/drivers" "$1"
-	env -C "$1" gcov --stdout "${files[@]}" 2>/dev/null
+	for counts in "$WORK/logs/$2"/counts-*"$1"; do
+		[[ -d $counts ]] || continue
+		mapfile -t files < <(find "$counts" -name '*.gcda' -printf '%P\n')
+		cp -r "$counts/drivers" "$1"
+		env -C "$1" gcov --stdout "${files[@]}" 2>/dev/null
+	done
 }
 
 # sum_lines OBJECTS FILE: prints a table by folder, and writes the other lines to FILE.
