@@ -63,10 +63,7 @@ rping_validates() {
 
 # passed BYTES: has the client's netdev sent so many?
 passed() {
-	local sent
-
-	read -r sent </sys/class/net/v1/statistics/tx_bytes
-	((sent > $1))
+	(($(net_counter v1 tx_bytes) > $1))
 }
 
 await_traffic() {
