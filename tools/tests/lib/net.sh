@@ -76,11 +76,25 @@ add_link() {
 	wait_for reads "/sys/class/infiniband/$1/ports/1/state" '4: ACTIVE'
 }
 
+# add_links TYPE [INITIATOR_TYPE]: rdma0 on v0, and rdma1 on v1.
+add_links() {
+	add_link rdma0 "$1" v0
+	add_link rdma1 "${2:-$1}" v1
+}
+
 # make_fabric TYPE [INITIATOR_TYPE [MTU]]: the whole picture above.
 make_fabric() {
 	make_veth "${3:-1500}"
-	add_link rdma0 "$1" v0
-	add_link rdma1 "${2:-$1}" v1
+	add_links "${@:1:2}"
+}
+
+# listening PORT: on TCP, or in the connection manager.
+listening() {
+	local hex
+
+	printf -v hex %04X "$1"
+	[[ $(</proc/net/tcp) =~ :$hex\ 0+:0+\ 0A ||
+		$(rdma resource show cm_id src-port "$1") == *LISTEN* ]]
 }
 
 # net_counter NETDEV NAME, such as tx_packets

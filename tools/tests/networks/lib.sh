@@ -32,18 +32,13 @@ carries() {
 	assert_undisturbed
 }
 
-add_links() {
-	add_link rdma0 "$TYPE" v0
-	add_link rdma1 "$TYPE" v1
-}
-
 # ipv6_only [link-local]
 ipv6_only() {
 	make_veth
 	ip -4 address flush dev v0
 	ip -4 address flush dev v1
 	(($#)) || ip -6 address flush scope link
-	add_links
+	add_links "$TYPE"
 	serve "$PORTAL6"
 	(($#)) || ping -q -c 1 "$TARGET_IP6"
 	carries v0 "$PORTAL6"
@@ -85,7 +80,7 @@ stacked() {
 		ip link set v$end up
 	done
 	address_pair
-	add_links
+	add_links "$TYPE"
 	serve "$PORTAL"
 	carries under0
 }
@@ -109,9 +104,9 @@ in_another_namespace() {
 	assert_logged 'no RDMA device has this address in the first network namespace'
 
 	ping -q -c 1 203.0.113.2
-	timeout 60 rping -s -a 203.0.113.1 -C 3 -V &
-	wait_for has_listener
-	ip netns exec other timeout 60 rping -c -a 203.0.113.1 -C 3 -V
+	timeout 60 rping -s -a 203.0.113.1 -p 7174 -C 3 -V &
+	wait_for listening 7174
+	ip netns exec other timeout 60 rping -c -a 203.0.113.1 -p 7174 -C 3 -V
 	wait $!
 }
 
@@ -140,7 +135,7 @@ route_outlives_namespace() {
 		timeout 60 ibv_rc_pingpong -d rdma$end -g "$gid" -n 1000000 --events "${server[@]}" &
 		programs+=($!)
 		server=(localhost)
-		((end)) || wait_for has_tcp_listener 18515
+		((end)) || wait_for listening 18515
 	done
 	wait_for has_received rdma0
 	kill -STOP -- "${programs[@]/#/-}"
@@ -153,10 +148,6 @@ route_outlives_namespace() {
 	done
 	kill -KILL -- "${programs[@]/#/-}"
 	wait_for not pidof -q ibv_rc_pingpong
-}
-
-has_tcp_listener() {
-	[[ $(ss -Hltn "sport = $1") ]]
 }
 
 has_received() {
@@ -181,10 +172,6 @@ leaves_while_connecting() {
 
 is_dialling() {
 	[[ $(ss -Htn state syn-sent) ]]
-}
-
-has_listener() {
-	[[ $(rdma resource show cm_id) == *LISTEN*rping* ]]
 }
 
 on_one_address() {

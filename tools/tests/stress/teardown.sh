@@ -44,11 +44,6 @@ links_are_gone() {
 	[[ ! -e /sys/class/infiniband/rdma0 && ! -e /sys/class/infiniband/rdma1 ]]
 }
 
-add_links() {
-	add_link rdma0 "$TYPE" v0
-	add_link rdma1 "$TYPE" v1
-}
-
 # Each of these is one round. $END is 0 for the target's end, and 1 for the other.
 
 log_out() {
@@ -100,7 +95,7 @@ make_switch() {
 		link set port0 master hub up
 		link set port1 master hub up
 	EOT
-	add_links
+	add_links "$TYPE"
 }
 
 delete_namespace() {
@@ -168,7 +163,7 @@ has_managed_tasks() {
 
 unload_provider() {
 	promptly rmmod "$TYPE"
-	add_links
+	add_links "$TYPE"
 	carries_on
 }
 

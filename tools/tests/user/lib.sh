@@ -19,15 +19,6 @@ use_fabric() {
 	ping -q -c 1 "$TARGET_IP" >/dev/null
 }
 
-# listening PORT: on TCP, or in the connection manager.
-listening() {
-	local hex
-
-	printf -v hex %04X "$1"
-	[[ $(</proc/net/tcp) =~ :$hex\ 0+:0+\ 0A ||
-		$(rdma resource show cm_id src-port "$1") == *LISTEN* ]]
-}
-
 # both SERVER_COMMAND... -- CLIENT_COMMAND...: both must succeed. They use $PORT,
 # and their output is left in /tmp/server and /tmp/client.
 both() {
