@@ -20,7 +20,7 @@ from shrink import Reproduction
 from trial import HuntError, Trial
 
 # The trials that share one unloading of the modules and one search for leaked memory.
-GROUP = 12
+GROUP = 24
 PROGRESS_SECONDS = 30
 
 

@@ -45,7 +45,7 @@ FLIPS = 4
 SINGLES, PAIRS, FABRICS = "single faults", "pairs of faults", "cards and real DMA"
 # Whose turn it is. Single faults have the first turns to themselves.
 TURNS = (SINGLES, SINGLES, PAIRS, SINGLES, FABRICS, SINGLES, PAIRS, SINGLES)
-HEAD_START = 48
+HEAD_START = 144
 # A trial that ends its guest makes those like it wait, since they would mostly do the same.
 FATAL_PENALTY = 4
 

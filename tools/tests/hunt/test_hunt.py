@@ -235,7 +235,7 @@ class Hunts(unittest.TestCase):
             self.hunt(1)
 
     def test_it_finds_a_bug_that_needs_two_faults(self):
-        self.hunt(200, crashes_in_recovery)
+        self.hunt(400, crashes_in_recovery)
         finding = self.only_finding()
         (trial,) = parse_trials(finding.trials)
         self.assertEqual((finding.signature, finding.rate), ("double-free in reconnect", "5 of 5"))
@@ -264,16 +264,16 @@ class Hunts(unittest.TestCase):
             report.write_junit(self.folder / "junit.xml", "mine", self.journal, self.findings, 1)
             return ElementTree.parse(self.folder / "junit.xml").getroot().get("failures")
 
-        self.hunt(200, crashes_in_recovery)
+        self.hunt(400, crashes_in_recovery)
         self.assertEqual((self.findings.status(self.only_finding()), junit()), ("new", "1"))
         self.hunt(12, crashes_in_recovery, known=["double-free in *"])
         self.assertEqual((self.findings.status(self.only_finding()), junit()), ("known", "0"))
-        self.hunt(40, build="2")
+        self.hunt(80, build="2")
         self.assertEqual((self.findings.status(self.only_finding()), junit()), ("gone", "0"))
 
     def test_the_table_says_what_was_not_reached(self):
-        self.hunt(12)
+        self.hunt(24)
         table = "\n".join(report.table(self.journal, self.findings))
         rows = re.findall(r"^refnic_\w+, \w+ +\d+ +(\d+) +(\d+)$", table, re.MULTILINE)
-        self.assertEqual([sum(map(int, column)) for column in zip(*rows, strict=True)], [12, 36])
+        self.assertEqual([sum(map(int, column)) for column in zip(*rows, strict=True)], [24, 24])
         self.assertIn("not reached: refnic_roce card=mlx5: no time", table)
