@@ -14,12 +14,16 @@
 
 #include <linux/minmax.h>
 #include <linux/module.h>
+#include <linux/sizes.h>
 #include <linux/string.h>
 
 #include "compat.h"
+#include "crc_copy.h"
 #include "tuple.h"
 
 #define PI_NONE	SIZE_MAX
+/* A run may have the FPU, and then cannot be preempted. */
+#define PI_MAX_RUN_BYTES	SZ_16K
 
 #define pi_reject(fmt, ...) ({ pr_debug(fmt "\n", ##__VA_ARGS__); -EINVAL; })
 
@@ -119,7 +123,7 @@ static size_t pi_memory_run(struct rdma_pi *pi, const struct rdma_pi_flow *flow,
 			    struct pi_run *run)
 {
 	bool has_tuples = flow == &pi->tx ? flow->from : flow->to;
-	size_t bytes = len / pi->wire_stride * pi->data_stride;
+	size_t bytes = min_t(size_t, len, PI_MAX_RUN_BYTES) / pi->wire_stride * pi->data_stride;
 	size_t blocks;
 
 	run->data = pi_list_at(&pi->data, pi_data_offset(pi, flow), &bytes);
@@ -145,7 +149,8 @@ static size_t pi_tx_run(struct rdma_pi *pi, struct pi_pieces *wire, size_t len)
 	if (!pi_starts_run(pi, &pi->tx, len))
 		return 0;
 	blocks = pi_memory_run(pi, &pi->tx, len, &memory);
-	pi_read_run(pi, memory, wire, blocks);
+	if (blocks)
+		pi_read_run(pi, memory, wire, blocks);
 	return blocks * pi->wire_stride;
 }
 
@@ -573,6 +578,7 @@ EXPORT_SYMBOL_GPL(rdma_pi_init);
 static int __init rdma_pi_module_init(void)
 {
 	compat_crc_load("crct10dif");
+	pi_crc_init();
 	return 0;
 }
 module_init(rdma_pi_module_init);

@@ -9,6 +9,7 @@
 #include <linux/unaligned.h>
 #include <net/checksum.h>
 
+#include "crc_copy.h"
 #include "tuple.h"
 
 struct pi_fields {
@@ -209,12 +210,41 @@ static noinline void pi_mismatch(struct rdma_pi *pi, struct rdma_pi_flow *flow, 
 		pi_check(pi, flow, got);
 }
 
-/* The guard is computed over the wire's copy, which is in the cache and cannot change. */
-static __always_inline u16 pi_move_bytes(void *wire, void *memory, size_t len, u16 guard,
-					 bool store)
+/* Moves a block's data, and returns its guard: that of the wire's copy, which cannot change. */
+static __always_inline u16 pi_move_data(struct pi_pieces *wire, void *memory, size_t interval,
+					u16 guard, bool store)
 {
-	memcpy(store ? memory : wire, store ? wire : memory, len);
-	return crc_t10dif_update(guard, wire, len);
+	for (size_t n; (n = interval); interval -= n, memory += n) {
+		void *bytes = pi_pieces_take(wire, &n);
+
+		memcpy(store ? memory : bytes, store ? bytes : memory, n);
+		guard = crc_t10dif_update(guard, bytes, n);
+	}
+	return guard;
+}
+
+/* The same in one pass. A chunk that spans two packets goes through the stack. */
+static __always_inline u16 pi_move_chunks(struct pi_pieces *wire, void *memory, size_t rest,
+					  bool store)
+{
+	for (size_t n; rest; rest -= n, memory += n) {
+		n = round_down(min(rest, wire->left), PI_CRC_CHUNK);
+		if (likely(n)) {
+			void *bytes = pi_pieces_take(wire, &n);
+
+			pi_crc_copy(store ? memory : bytes, store ? bytes : memory, n, rest);
+		} else {
+			u8 chunk[PI_CRC_CHUNK];
+
+			n = sizeof(chunk);
+			if (store)
+				pi_pieces_get(wire, chunk, n);
+			pi_crc_copy(store ? memory : chunk, store ? chunk : memory, n, rest);
+			if (!store)
+				pi_pieces_put(wire, chunk, n);
+		}
+	}
+	return pi_crc_finish();
 }
 
 /* Checks the tuple at @from against @want, or generates it, and stores it at @to if due. */
@@ -229,31 +259,20 @@ static __always_inline void pi_pass_tuple(struct rdma_pi *pi, struct rdma_pi_flo
 		put_unaligned_be64(tuple, to);
 }
 
-/* Moves one block of a run whose wire bytes span packets. */
-static __always_inline void pi_move_split_block(struct rdma_pi *pi, struct rdma_pi_flow *flow,
-						const struct pi_run *run, struct pi_pieces *wire,
-						u64 tags, u64 mask, bool store)
+/* As pi_pass_tuple(), between @memory and the wire, where the tuple may span two packets. */
+static __always_inline void pi_move_tuple(struct rdma_pi *pi, struct rdma_pi_flow *flow, u64 want,
+					  u64 mask, struct pi_pieces *wire, void *memory, bool store)
 {
-	size_t tuple_bytes = pi->wire_stride - pi->interval, n;
-	u64 guard = (flow->from ?: flow->to)->bg;
+	size_t n = pi->wire_stride - pi->interval;
 	u8 copy[RDMA_PI_TUPLE_SIZE];
-	void *tuple;
-	bool whole;
+	bool whole = wire->left >= n;
+	void *tuple = likely(whole) ? pi_pieces_take(wire, &n) : copy;
 
-	for (size_t done = 0; (n = pi->interval - done); done += n) {
-		void *bytes = pi_pieces_take(wire, &n);
-
-		guard = pi_move_bytes(bytes, run->data + done, n, guard, store);
-	}
-	n = tuple_bytes;
-	whole = wire->left >= n;
-	tuple = whole ? pi_pieces_take(wire, &n) : copy;
 	if (store && unlikely(!whole))
-		pi_pieces_get(wire, copy, tuple_bytes);
-	pi_pass_tuple(pi, flow, guard << 48 | tags, mask, store ? tuple : run->tuples,
-		      store ? run->tuples : tuple);
+		pi_pieces_get(wire, copy, sizeof(copy));
+	pi_pass_tuple(pi, flow, want, mask, store ? tuple : memory, store ? memory : tuple);
 	if (!store && unlikely(!whole))
-		pi_pieces_put(wire, copy, tuple_bytes);
+		pi_pieces_put(wire, copy, sizeof(copy));
 }
 
 /* The fast path: copies whole blocks whose tuples need no conversion, and advances the flow. */
@@ -263,27 +282,22 @@ static __always_inline void pi_move_run(struct rdma_pi *pi, struct pi_run run,
 	struct rdma_pi_flow *flow = store ? &pi->rx : &pi->tx;
 	const struct ib_t10_dif_domain *domain = flow->from ?: flow->to;
 	const u64 mask = pi_compare_mask(pi->check_mask), app = (u64)domain->app_tag << 32;
-	const size_t interval = pi->interval, stride = pi->wire_stride, end = flow->block + blocks;
-	const u32 seed = domain->bg, step = domain->ref_remap;
+	const size_t interval = pi->interval, end = flow->block + blocks;
+	const bool one_pass = pi_crc_begin(domain);
 	u32 ref = pi_generate(domain, flow->block, 0).ref;
+	struct pi_pieces at = *wire;
 
-	for (; flow->block != end; flow->block++, ref += step) {
-		void *at = wire->at;
+	for (; flow->block != end; flow->block++, ref += domain->ref_remap) {
+		u64 guard = likely(one_pass) ? pi_move_chunks(&at, run.data, interval, store) :
+			    pi_move_data(&at, run.data, interval, domain->bg, store);
 
-		if (likely(wire->left > stride)) {
-			u64 guard = pi_move_bytes(at, run.data, interval, seed, store);
-
-			wire->at = at + stride;
-			wire->left -= stride;
-			pi_pass_tuple(pi, flow, guard << 48 | app | ref, mask,
-				      store ? at + interval : run.tuples,
-				      store ? run.tuples : at + interval);
-		} else {
-			pi_move_split_block(pi, flow, &run, wire, app | ref, mask, store);
-		}
+		pi_move_tuple(pi, flow, guard << 48 | app | ref, mask, &at, run.tuples, store);
 		run.data += run.data_stride;
 		run.tuples += run.tuple_stride;
 	}
+	if (one_pass)
+		pi_crc_end();
+	*wire = at;
 	pi_guards_start(flow);
 }
 

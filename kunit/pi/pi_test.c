@@ -185,6 +185,9 @@ static const struct format_row {
 	{ "1024 bytes", { TYPE1, UNPROTECTED, false, 1024 } },
 	{ "2048 bytes", { UNPROTECTED, TYPE2, false, 2048 } },
 	{ "4096 bytes", { TYPE1_IP, TYPE1, false, 4096 } },
+	{ "4096 bytes passed", { TYPE1, TYPE1, false, 4096 } },
+	{ "520 bytes passed", { TYPE1, TYPE1, false, 520 } },
+	{ "a seed passed", { TYPE1_SEEDED, TYPE1_SEEDED } },
 };
 
 KUNIT_ARRAY_PARAM_DESC(format, format_rows, name);
