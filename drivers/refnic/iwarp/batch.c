@@ -38,6 +38,7 @@ bool iwarp_batch_begin(struct iwarp_qp *qp)
 	const struct sock *sk = conn->sock->sk;
 	bool ready;
 
+	qp->used_at = jiffies;
 	conn->emss = qp->stream.large_fpdus ? 0 : READ_ONCE(tcp_sk(sk)->mss_cache);
 	conn->segment_room = conn->emss;
 	ready = skb_page_frag_refill(batch_room_to_begin(conn), &conn->batch, sk->sk_allocation);

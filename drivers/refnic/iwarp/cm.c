@@ -51,7 +51,7 @@ void iwarp_cm_detach(struct iwarp_qp *qp, int status, const struct mpa_params *r
 
 	remove_wait_queue(&qp->conn->sock->wq.wait, &qp->wait);
 	iwarp_conn_close(qp->conn);
-	kvfree(qp->rx_fpdu);
+	iwarp_buffers_exit(qp);
 	qp->conn = NULL;
 	qp->connecting = false;
 }
@@ -86,20 +86,16 @@ static int iwarp_cm_check(struct iwarp_qp *qp, const struct iw_cm_conn_param *pa
 	return why ? -EINVAL : 0;
 }
 
-/* On success the QP owns @conn, and owes @id an event. */
-static int iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct iw_cm_id *id,
-			   const struct iw_cm_conn_param *param)
+/* The QP then owns @conn, and owes @id an event. */
+static void iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct iw_cm_id *id,
+			    const struct iw_cm_conn_param *param)
 {
 	struct iwarp_proxy *proxy = iwarp_proxy_of(id->device, param->qpn);
 	struct iwarp_stream *stream = &qp->stream;
 
 	lockdep_assert_held(&proxy->mutex);
 
-	/* Writeback may be waiting for this QP, whose engine we have paused. */
-	qp->rx_fpdu = kvmalloc(IWARP_MAX_FPDU, GFP_NOIO | (qp->ibqp->uobject ? __GFP_ACCOUNT : 0));
-	if (!qp->rx_fpdu)
-		return -ENOMEM;
-
+	iwarp_buffers_init(qp);
 	memset(stream, 0, sizeof(*stream));
 	stream->max_ulpdu = READ_ONCE(iwarp_max_ulpdu);
 	stream->ird = param->ird;
@@ -115,7 +111,6 @@ static int iwarp_cm_attach(struct iwarp_qp *qp, struct iwarp_conn *conn, struct 
 	spin_lock(&proxy->lock);
 	list_add_tail(&qp->proxy_node, &proxy->qps);
 	spin_unlock(&proxy->lock);
-	return 0;
 }
 
 static u8 iwarp_cm_flags(const struct iwarp_card *card)
@@ -144,9 +139,11 @@ int iwarp_cm_start(struct iwarp_conn *conn, struct iw_cm_id *id,
 	if (!qp)
 		return -EINVAL;
 	refnic_engine_pause(qp->ibqp);
-	err = iwarp_cm_check(qp, param) ?: iwarp_cm_attach(qp, conn, id, param);
-	if (!err)
+	err = iwarp_cm_check(qp, param);
+	if (!err) {
+		iwarp_cm_attach(qp, conn, id, param);
 		start(qp, &ours);
+	}
 	refnic_engine_resume(qp->ibqp);
 	return err;
 }

@@ -164,7 +164,10 @@ bool iwarp_fpdu_receive(struct iwarp_qp *qp)
 	}
 	if (skb_queue_empty_lockless(&sk->sk_receive_queue) && !fpdu_stream_ending(qp, sk))
 		return false;
+	if (unlikely(!qp->rx_fpdu) && !iwarp_buffers_alloc_rx(qp))
+		return false;
 
+	qp->used_at = jiffies;
 	lock_sock(sk);
 	tcp_read_sock(sk, &desc, fpdu_gather);
 	/* tcp_read_sock() would stop at the urgent byte for ever. */

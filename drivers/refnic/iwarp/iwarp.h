@@ -206,7 +206,9 @@ struct iwarp_qp {
 	struct iw_cm_id *id;
 	struct list_head proxy_node;
 	struct wait_queue_entry wait;
-	u8 *rx_fpdu;
+	u8 *rx_fpdu;			/* or NULL: see buffers.c */
+	struct mem_cgroup *memcg;	/* a reference, for a process's QP */
+	unsigned long used_at;		/* when either buffer last was */
 	bool connecting;		/* the MPA Reply has not come */
 	bool watching_removal;
 	unsigned long connect_start;
@@ -269,6 +271,12 @@ bool iwarp_batch_begin(struct iwarp_qp *qp);
 bool iwarp_batch_is_full(const struct iwarp_conn *conn);
 struct refnic_payload iwarp_batch_payload(const struct iwarp_qp *qp, u32 header, u32 left);
 bool iwarp_batch_add(struct iwarp_qp *qp, u32 length);
+
+/* buffers.c */
+void iwarp_buffers_init(struct iwarp_qp *qp);
+bool iwarp_buffers_alloc_rx(struct iwarp_qp *qp);
+void iwarp_buffers_expire(struct iwarp_qp *qp);
+void iwarp_buffers_exit(struct iwarp_qp *qp);
 
 /* cards.c */
 const struct iwarp_card *iwarp_card_of(struct ib_device *ibdev);

@@ -87,6 +87,8 @@ bool iwarp_qp_progress(struct ib_qp *ibqp)
 		more = iwarp_fpdu_receive(qp);
 	if (iwarp_in_rts(qp))
 		more |= iwarp_send(qp);
+	if (iwarp_in_rts(qp))
+		iwarp_buffers_expire(qp);
 	if (!qp->conn || refnic_qp_state(ibqp) != IB_QPS_ERR)
 		return more;
 

@@ -46,8 +46,7 @@ int iwarp_accept(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 	err = iwarp_cm_start(conn, id, param, iwarp_send_reply);
 	/* After a failure iw_cm makes no further call, so the peer gets its answer here. */
 	if (err)
-		iwarp_refuse(conn, err == -ENOMEM ? "there is no memory for it" :
-			     "the consumer accepted with an unfit QP or parameters", NULL, 0);
+		iwarp_refuse(conn, "the consumer accepted with an unfit QP or parameters", NULL, 0);
 	return err;
 }
 

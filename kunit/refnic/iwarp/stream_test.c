@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A valid iWARP stream, however it is cut: what arrives, and what is sent. */
 
+#include <linux/delay.h>
 #include <linux/unaligned.h>
 
 #include "peer.h"
@@ -102,6 +103,36 @@ static void largest_fpdu(struct kunit *test)
 	mock_flush(mock);
 	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
 	FX_EXPECT_SAME(test, sink->data, source->data, len);
+}
+
+FX_NO_ROWS(long_pauses, fx_iwarp_types);
+
+/* An idle QP frees its buffers, but not one that holds a part of an FPDU. */
+static void long_pauses(struct kunit *test)
+{
+	static const u32 cuts[] = { 60, 0 };
+	struct mock *mock = mock_pair(test);
+	struct fx *fx = mock->fx;
+
+	mock_exchange_messages(mock, 1);
+	for (u32 i = 0; i < ARRAY_SIZE(cuts); i++) {
+		struct fx_buf *source = fx_random_buf(fx, 100, i), *sink = fx_blank_buf(fx, 100);
+		struct ib_sge sge = fx_sge(sink, 0, 100);
+
+		fx_post_recv(&fx->a, 1, &sge, 1);
+		put_segment(&mock->out, &(struct segment){
+			OP_SEND, .msn = 2 + i, .payload = source->data, .len = 100
+		});
+		mock_write(mock, mock->out.bytes, cuts[i]);
+		msleep(1200);
+		mock_write(mock, mock->out.bytes + cuts[i], mock->out.len - cuts[i]);
+		mock->out.len = 0;
+		fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
+
+		fx_post_op(&fx->a, 2, IB_WR_SEND, &sge, 1, 0, 0);
+		FX_EXPECT_SAME(test, mock_expect_segment(mock, OP_SEND).payload, source->data, 100);
+		fx_expect_wc(fx, fx->a.send_cq, 2, IB_WC_SUCCESS);
+	}
 }
 
 static const struct image_format protected = { TYPE1_IP, TYPE1 };
@@ -277,6 +308,7 @@ static void completed_means_delivered(struct kunit *test)
 static struct kunit_case stream_cases[] = {
 	FX_CASE(split_at_every_byte),
 	FX_CASE(largest_fpdu),
+	FX_CASE(long_pauses),
 	FX_CASE(tuple_split_on_arrival),
 	FX_CASE(tuple_split_on_departure),
 	FX_CASE(sizes_around_a_segment),
