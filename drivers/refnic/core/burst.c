@@ -2,9 +2,9 @@
 /*
  * The doorbell of a process.
  *
- * A process may poll and never sleep, so its post runs a softirq engine at once. But then each
+ * A process may poll and never sleep, so its post starts the engine at once. But then each
  * small message crosses the network stack alone, and has an ACK of its own. So when a process
- * posts in a burst, the doorbell waits for more requests, and they share one GSO skb.
+ * posts in a burst, the doorbell waits for more requests, and they share one skb.
  *
  * A burst is a row of posts that ask for no completion, and follow each other more quickly than
  * the engine sends one. A post that asks for a completion rings at once, and so does any that
@@ -64,12 +64,6 @@ void refnic_burst_ring(struct refnic_qp *qp, bool urgent)
 	struct refnic_burst *burst = &qp->burst;
 	u64 start, end;
 	u32 due;
-
-	/* An engine in a thread finds a batch anyway. */
-	if (qp->engine_wq != system_bh_wq) {
-		refnic_engine_kick(&qp->ibqp);
-		return;
-	}
 
 	start = local_clock();
 	end = start;
