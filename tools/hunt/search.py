@@ -38,7 +38,7 @@ FORMS = {
 }
 SCHEDULE = ("nth", "times", "lasting", "bit", "ms", "status", "event", "bytes")
 # The transport hides these from its consumer, unless it has a bug.
-HIDDEN = ("duplicate", "reorder", "corrupt", "split")
+HIDDEN = ("duplicate", "reorder", "corrupt", "mark", "split")
 HEADER_BITS = 48 * 8
 FLIPS = 4
 

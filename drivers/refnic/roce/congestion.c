@@ -1,135 +1,147 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Congestion control: how many packets a requester may have unacknowledged, and when it
- * suspects that some are lost. It asks nothing of the peer beyond the standard.
+ * The window: how many PSNs a requester may have unacknowledged. It asks nothing of the peer
+ * beyond the standard, and is the lower of two bounds.
  *
- * As in TCP, each loss halves the window, and each window that is acknowledged adds a packet.
+ * The path's bound is twice its bandwidth-delay product, and at least ROCE_BASE_WINDOW. The delay
+ * is the shortest round trip of late. When that has not been seen for a while, either our own
+ * packets are queueing or the path has changed, so the window shrinks for one round trip to see.
  *
- * Only a later packet can cause a NAK, so the loss of the last ones would have to wait for
- * the consumer's ACK timeout, which is usually half a second. After a much shorter probe
- * timeout the requester therefore sends its oldest packet again, alone. The response shows
- * what else the peer lacks. Such a probe uses up no retry.
- *
- * A QP is in recovery from a loss until cwnd has grown to ROCE_OPEN_CWND. Only then does
- * its probe timeout follow the round-trip time. Without loss, silence means a slow peer.
+ * cwnd is the bound that loss sets. As in TCP, each loss halves it, and acknowledgments let it
+ * grow. A QP is in recovery from a loss until cwnd is twice the path's bound.
  */
 
 #include "roce.h"
 
-#define ROCE_MIN_WINDOW			8
-#define ROCE_MAX_WINDOW			256
-#define ROCE_OPEN_CWND			(2 * ROCE_MAX_WINDOW)
+#define ROCE_MAX_WINDOW_BYTES		SZ_16M
 #define ROCE_MAX_ACK_INTERVAL		64
-#define ROCE_OPEN_PROBE_TIMEOUT		(32 * NSEC_PER_MSEC)
-#define ROCE_MIN_PROBE_TIMEOUT		(250 * NSEC_PER_USEC)
-#define ROCE_MAX_BACKOFF		16
+#define ROCE_MIN_RTT_LIFE		NSEC_PER_SEC
+#define ROCE_MIN_RTT_ROUNDS		32
+/*
+ * With go-back-N, each loss wastes a window of packets. Where the processor is the bottleneck,
+ * that costs less than a small window would, so cwnd stays above a floor and grows as TCP's.
+ */
+#define ROCE_FAST_RTT			(500 * NSEC_PER_USEC)
+#define ROCE_FAST_MIN_CWND		8
+/*
+ * Elsewhere it gains a packet for this many, times its square root, that are acknowledged. The
+ * waste is then 3 % at a window of 4, and less above. The root lets small windows catch up.
+ * The number halves with each period that has no loss, since the path must then have room.
+ */
+#define ROCE_CWND_STEP			32
+#define ROCE_CWND_STEP_PERIOD		(2 * HZ)
 
 /* At least two packets of a window ask for an ACK, so that the window keeps moving. */
-static void roce_cc_set_window(struct roce_cc *cc, u32 window)
+static void roce_cc_set_window(struct roce_cc *cc)
 {
-	cc->window = window;
-	cc->ack_interval = clamp_t(u32, rounddown_pow_of_two(window) / 2, 1, ROCE_MAX_ACK_INTERVAL);
-}
-
-static u64 roce_cc_probe_timeout(const struct roce_cc *cc)
-{
-	u64 estimate = max_t(u64, cc->srtt + 4ULL * cc->rttvar, ROCE_MIN_PROBE_TIMEOUT);
-
-	return (cc->srtt ? estimate : ROCE_OPEN_PROBE_TIMEOUT) << cc->backoff;
-}
-
-static void roce_cc_set_cwnd(struct roce_cc *cc, u32 cwnd)
-{
-	cc->cwnd = cwnd;
-	cc->cwnd_cnt = 0;
-	cc->in_recovery = cwnd < ROCE_OPEN_CWND;
-	roce_cc_set_window(cc, min(cwnd, ROCE_MAX_WINDOW));
-	if (!cc->in_recovery)
-		cc->probe_ticks = nsecs_to_jiffies(max_t(u64, roce_cc_probe_timeout(cc),
-							 ROCE_OPEN_PROBE_TIMEOUT)) + 1;
+	cc->window = cc->in_recovery ? min(cc->cwnd, cc->bound) : cc->bound;
+	cc->ack_interval = clamp_t(u32, rounddown_pow_of_two(cc->window) / 2, 1,
+				   ROCE_MAX_ACK_INTERVAL);
 }
 
 void roce_cc_init(struct roce_cc *cc)
 {
-	*cc = (struct roce_cc) {};
-	roce_cc_set_cwnd(cc, ROCE_OPEN_CWND);
+	*cc = (struct roce_cc) { .bound = ROCE_BASE_WINDOW, .target = ROCE_BASE_WINDOW };
+	roce_cc_set_window(cc);
 }
 
-/* The ACK of a retransmitted packet could be for either copy, so it gives no RTT sample. */
-static void roce_cc_retransmit(struct roce_cc *cc, u32 cwnd)
+/* Something was lost, but perhaps only an ACK. */
+void roce_cc_begin_recovery(struct roce_requester *req)
 {
-	roce_cc_set_cwnd(cc, cwnd);
-	cc->timing = false;
-	cc->probe = ROCE_NO_PROBE;
-	cc->probe_start = ktime_get();
+	struct roce_cc *cc = &req->cc;
+
+	cc->in_recovery = true;
+	cc->fast_path = req->rtt.srtt < ROCE_FAST_RTT;
+	cc->cwnd = cc->window;
+	cc->loss_at = jiffies;
+	req->rtt.probe_start = ktime_get();
 }
 
-void roce_cc_on_loss(struct roce_cc *cc)
+void roce_cc_on_loss(struct roce_requester *req)
 {
-	roce_cc_retransmit(cc, max(min(cc->cwnd, ROCE_MAX_WINDOW) / 2, ROCE_MIN_WINDOW));
+	struct roce_cc *cc = &req->cc;
+
+	roce_cc_begin_recovery(req);
+	cc->cwnd = max(cc->cwnd / 2, cc->fast_path ? ROCE_FAST_MIN_CWND : 1U);
+	cc->cwnd_cnt = 0;
+	roce_cc_set_window(cc);
 }
 
-/* cwnd is not halved yet, because the peer may only be slow, or its ACK may be lost. */
-void roce_cc_begin_probe(struct roce_cc *cc)
+static void roce_cc_grow_cwnd(struct roce_cc *cc, u32 count)
 {
-	roce_cc_retransmit(cc, min(cc->cwnd, ROCE_MAX_WINDOW));
-	roce_cc_set_window(cc, 1);
-	cc->probe = ROCE_PROBE_SENT;
-	cc->backoff = min(cc->backoff + 1, ROCE_MAX_BACKOFF);
-}
+	unsigned long periods = (jiffies - cc->loss_at) / ROCE_CWND_STEP_PERIOD;
+	u32 step = int_sqrt(cc->cwnd * ROCE_CWND_STEP * ROCE_CWND_STEP);
 
-/* Follows the batch that answered a probe. @lost says that the peer still lacks packets. */
-void roce_cc_end_probe(struct roce_cc *cc, bool lost)
-{
-	if (lost)
-		roce_cc_on_loss(cc);
-	else
-		roce_cc_retransmit(cc, cc->cwnd);
-}
-
-/* In recovery, the packet @psn has been sent for the first time. */
-void roce_cc_on_send(struct roce_cc *cc, u32 psn)
-{
-	if (cc->timing)
-		return;
-	cc->timing = true;
-	cc->timed_psn = psn;
-	cc->timed_at = ktime_get();
-}
-
-static void roce_cc_sample_rtt(struct roce_cc *cc, s64 nsecs)
-{
-	s32 sample = clamp_t(s64, nsecs, 1, S32_MAX), error = sample - cc->srtt;
-
-	if (cc->srtt) {
-		cc->rttvar += (abs(error) - cc->rttvar) / 4;
-		cc->srtt += error / 8;
-	} else {
-		cc->rttvar = sample / 2;
-		cc->srtt = sample;
-	}
-	cc->timing = false;
-	cc->backoff = 0;
-}
-
-/* In recovery, @count more PSNs have been acknowledged, and so have all before @una. */
-void roce_cc_on_ack(struct roce_cc *cc, u32 una, u32 count)
-{
-	cc->probe_start = ktime_get();
-	if (cc->probe) {
-		cc->probe = ROCE_PROBE_ANSWERED;
-		return;
-	}
-	if (cc->timing && roce_psn_before(cc->timed_psn, una))
-		roce_cc_sample_rtt(cc, ktime_sub(cc->probe_start, cc->timed_at));
-
+	step = step >> min(periods, BITS_PER_TYPE(step) - 1) ?: 1;
+	if (cc->fast_path)
+		step = min(step, cc->cwnd);
 	cc->cwnd_cnt += count;
-	if (cc->cwnd_cnt >= cc->cwnd)
-		roce_cc_set_cwnd(cc, cc->cwnd + 1);
+	cc->cwnd += cc->cwnd_cnt / step;
+	cc->cwnd_cnt %= step;
+	cc->in_recovery = cc->cwnd < 2 * max(cc->target, ROCE_BASE_WINDOW);
 }
 
-/* In recovery, when the next probe is due. */
-ktime_t roce_cc_probe_deadline(const struct roce_cc *cc)
+/* Returns false if the shortest round trip is too old to rely on. */
+static bool roce_cc_track_min_rtt(struct roce_cc *cc, struct roce_rtt *rtt, u32 sample)
 {
-	return ktime_add_ns(cc->probe_start, roce_cc_probe_timeout(cc));
+	if (cc->draining || !rtt->min_rtt || sample < rtt->min_rtt)
+		rtt->min_rtt = sample;
+	cc->draining = false;
+	if (sample - rtt->min_rtt <= rtt->min_rtt / 8)
+		cc->min_rtt_at = rtt->timed_at;
+	return ktime_sub(rtt->timed_at, cc->min_rtt_at) <
+	       max_t(s64, ROCE_MIN_RTT_LIFE, (s64)rtt->min_rtt * ROCE_MIN_RTT_ROUNDS);
+}
+
+/* @flight PSNs were sent within the round trip that has just been timed. */
+static void roce_cc_measure_path(struct roce_qp *qp, u32 flight)
+{
+	struct roce_rtt *rtt = &qp->req.rtt;
+	struct roce_cc *cc = &qp->req.cc;
+	u32 sample = roce_rtt_end_sample(rtt), wanted;
+
+	if (!roce_cc_track_min_rtt(cc, rtt, sample)) {
+		/* Less than half, so that the queue is sure to empty. */
+		cc->target = cc->bound * 3 / 8;
+		cc->draining = true;
+	} else {
+		wanted = clamp_t(u64, div_u64(2ULL * flight * rtt->min_rtt, sample),
+				 ROCE_BASE_WINDOW, ROCE_MAX_WINDOW_BYTES / qp->mtu);
+		/* Without a queue, a low figure says only that the consumer had little to send. */
+		if (wanted > cc->target || sample / 2 > rtt->min_rtt)
+			cc->target = wanted;
+	}
+	cc->bound = min(cc->bound, cc->target);
+}
+
+/* The PSNs from the requester's @una to before @psn are being acknowledged. */
+void roce_cc_on_ack(struct roce_qp *qp, u32 psn)
+{
+	struct roce_requester *req = &qp->req;
+	struct roce_cc *cc = &req->cc;
+	u32 count = psn - req->una;
+
+	if (req->rtt.timing && roce_psn_before(req->rtt.timed_psn, psn))
+		roce_cc_measure_path(qp, req->high - req->una);
+	else if (likely(!cc->in_recovery && cc->bound == cc->target))
+		return;
+
+	/* In steps, as in TCP's slow start, since all at once would be one long burst. */
+	cc->bound = min(cc->bound + count, cc->target);
+	if (cc->in_recovery)
+		roce_cc_grow_cwnd(cc, count);
+	roce_cc_set_window(cc);
+}
+
+/* The PSNs that one READ request asks for, so that those which the QP allows fill the window. */
+u32 roce_cc_read_part(const struct roce_qp *qp)
+{
+	const struct roce_cc *cc = &qp->req.cc;
+	u32 part = 2 * cc->ack_interval;
+
+	if (unlikely(cc->window > ROCE_BASE_WINDOW))
+		return max_t(u32, part, roundup_pow_of_two(cc->window / (qp->attr.max_rd_atomic ?: 1)));
+	/* A part arrives as one burst, which a full queue has less room for. */
+	return unlikely(cc->in_recovery && !cc->fast_path && qp->attr.max_rd_atomic > 2) ?
+	       cc->ack_interval : part;
 }

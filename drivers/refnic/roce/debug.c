@@ -16,6 +16,7 @@ enum roce_fault {
 	ROCE_FAULT_DUPLICATE,
 	ROCE_FAULT_REORDER,
 	ROCE_FAULT_CORRUPT,
+	ROCE_FAULT_MARK,
 };
 
 enum roce_check {
@@ -30,6 +31,7 @@ static const struct refnic_fault roce_faults[] = {
 	[ROCE_FAULT_DUPLICATE] = { "duplicate", ROCE_PACKET_OPS, .has_way = true },
 	[ROCE_FAULT_REORDER] = { "reorder", ROCE_PACKET_OPS, .has_way = true },
 	[ROCE_FAULT_CORRUPT] = { "corrupt", ROCE_PACKET_OPS, .has_way = true },
+	[ROCE_FAULT_MARK] = { "mark", ROCE_PACKET_OPS, .has_way = true },
 };
 
 static const struct refnic_check roce_checks[] = {
@@ -104,6 +106,13 @@ static bool roce_fault_corrupt(struct sk_buff *skb, u32 at)
 	return true;
 }
 
+/* As a switch does, this leaves a packet alone that is not ECN-capable. */
+static void roce_fault_mark(struct sk_buff *skb)
+{
+	if (!skb_unclone(skb, GFP_ATOMIC))
+		INET_ECN_set_ce(skb);
+}
+
 /* An outgoing packet may have been delayed, so its route is looked up only now. */
 static void roce_fault_transmit(struct roce_qp *qp, struct sk_buff *skb)
 {
@@ -144,6 +153,8 @@ static void roce_fault_apply(struct roce_qp *qp, enum refnic_direction way, stru
 
 	if (refnic_inject(qp->ibqp, ROCE_FAULT_CORRUPT, op, way, NULL))
 		drop |= !roce_fault_corrupt(skb, end - ROCE_ICRC_SIZE - 1);
+	if (refnic_inject(qp->ibqp, ROCE_FAULT_MARK, op, way, NULL))
+		roce_fault_mark(skb);
 	if (drop) {
 		roce_drop(qp->ibqp->device, ROCE_DROP_INJECTED, 1);
 		kfree_skb(skb);

@@ -114,6 +114,7 @@ static void roce_qp_reset(struct roce_qp *qp)
 {
 	roce_qp_purge(qp);
 	memset(&qp->attr, 0, sizeof(qp->attr));
+	memset(&qp->dcqcn, 0, sizeof(qp->dcqcn));
 	memset(&qp->resp, 0, sizeof(qp->resp));
 	roce_requester_start(qp, 0);
 }
@@ -157,9 +158,8 @@ static int roce_qp_modify(struct roce_qp *qp, const struct ib_qp_attr *attr, int
 	roce_qp_store(&qp->attr, attr, mask);
 	if (mask & IB_QP_PATH_MTU)
 		qp->mtu = ib_mtu_enum_to_int(attr->path_mtu);
-	/* It must not expire early: the conversion rounds down, and this tick has begun. */
 	if (mask & IB_QP_TIMEOUT)
-		qp->timeout_ticks = nsecs_to_jiffies(4096ULL << attr->timeout) + 2;
+		qp->timeout_ticks = nsecs_to_jiffies(4096ULL << attr->timeout) + ROCE_SPARE_TICKS;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
 		qp->resp.max_replies = roce_qp_max_replies(qp);
 	if (mask & IB_QP_RQ_PSN)

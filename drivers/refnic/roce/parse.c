@@ -76,6 +76,7 @@ void roce_parse_begin(struct roce_parser *in, struct sk_buff *skb)
 	else
 		outer->ip6 = *ipv6_hdr(skb);
 	in->first_id = outer->ipv4 ? ntohs(outer->ip4.id) : 0;
+	in->marked = roce_outer_is_marked(outer);
 	roce_icrc_begin(&in->icrc, outer);
 	roce_reader_open(&in->reader, skb);
 }

@@ -4,10 +4,15 @@
  * the host's routing and neighbour tables, so the vector's MAC address is not used.
  */
 
+#include <linux/moduleparam.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 
 #include "roce.h"
+
+static bool roce_ecn = true;
+module_param_named(ecn, roce_ecn, bool, 0644);
+MODULE_PARM_DESC(ecn, "Send the packets of new RC and UC connections as ECN-capable (default: Y)");
 
 static int roce_path_refuse(struct ib_device *ibdev, const char *why)
 {
@@ -101,6 +106,8 @@ int roce_path_connect(struct roce_path *path, const struct ib_qp *ibqp,
 	if (roce_addr_multicast(&path->daddr))
 		return roce_path_refuse(ibqp->device, "only datagrams go to a multicast group");
 	roce_path_set_qpn(path, ibqp, peer_qpn);
+	if (READ_ONCE(roce_ecn))
+		path->traffic_class = (path->traffic_class & ~INET_ECN_MASK) | INET_ECN_ECT_0;
 	/* On rxe any MTU works within the host, and for short messages. tx.c logs the others. */
 	if (roce_like_rxe(ibqp->device))
 		return 0;

@@ -69,9 +69,16 @@ static enum roce_counter roce_qp_dispatch(struct roce_qp *qp, struct roce_packet
 {
 	if (!roce_qp_receiving(qp))
 		return ROCE_DROP_QP_STATE;
-	if (qp->ibqp->qp_type != IB_QPT_RC)
-		return roce_qp_connected(qp) ? roce_uc_receive(qp, pkt) :
-					       roce_datagram_receive(qp, pkt, in);
+	if (!roce_qp_connected(qp))
+		return roce_datagram_receive(qp, pkt, in);
+	if (unlikely(in->marked))
+		roce_dcqcn_on_mark(qp, pkt);
+	if (unlikely(pkt->opcode == ROCE_OPCODE_CNP)) {
+		roce_dcqcn_on_cnp(qp);
+		return ROCE_NOT_DROPPED;
+	}
+	if (qp->ibqp->qp_type == IB_QPT_UC)
+		return roce_uc_receive(qp, pkt);
 	if ((pkt->opcode & ROCE_OPCODE_SERVICE) != IB_OPCODE_RC)
 		return ROCE_DROP_OPCODE;
 	return pkt->flags & ROCE_RESPONSE ? roce_requester_receive(qp, pkt) :
@@ -178,14 +185,17 @@ static bool roce_qp_receive(struct roce_qp *qp)
 
 static bool roce_qp_send(struct roce_qp *qp)
 {
-	bool more;
+	bool more = false;
 
 	if (qp->ibqp->qp_type != IB_QPT_RC)
 		return roce_qp_connected(qp) ? roce_uc_send(qp) : roce_datagram_send(qp);
 	if (!roce_qp_receiving(qp))
 		return false;
 
-	more = roce_responder_send(qp);
+	/* The two share the rate limiter, so a peer's READs could otherwise starve the requester. */
+	if (unlikely(qp->dcqcn.limited && qp->dcqcn.requester_first))
+		more = roce_requester_send(qp);
+	more |= roce_responder_send(qp);
 	return roce_requester_send(qp) || more;
 }
 

@@ -36,6 +36,7 @@ static u32 roce_wqe_end_psn(const struct refnic_send_wqe *wqe)
 void roce_requester_start(struct roce_qp *qp, u32 psn)
 {
 	qp->req = (struct roce_requester) { .una = psn, .next = psn, .high = psn, .assigned = psn };
+	roce_rtt_init(&qp->req.rtt);
 	roce_cc_init(&qp->req.cc);
 }
 
@@ -43,13 +44,16 @@ static void roce_restart_timers(struct roce_requester *req)
 {
 	req->timer_start = jiffies;
 	if (unlikely(req->cc.in_recovery))
-		req->cc.probe_start = ktime_get();
+		req->rtt.probe_start = ktime_get();
 }
 
 static void roce_rewind(struct roce_qp *qp)
 {
 	qp->req.next = qp->req.una;
 	qp->req.rd_atomics = 0;
+	qp->req.timed_out = false;
+	qp->req.rtt.timing = false;
+	qp->req.rtt.probe = ROCE_NO_PROBE;
 	refnic_sq_rewind(qp->ibqp);
 }
 
@@ -68,7 +72,7 @@ static void roce_retry(struct roce_qp *qp)
 				 "the peer does not answer: check the firewall for UDP port 4791, the MTU, and the drop_ counters of both ends");
 		return;
 	}
-	roce_cc_on_loss(&qp->req.cc);
+	roce_cc_on_loss(&qp->req);
 	roce_rewind(qp);
 	qp->req.timer_start = jiffies;
 }
@@ -77,7 +81,6 @@ static void roce_retry(struct roce_qp *qp)
 static void roce_back_off(struct roce_qp *qp, unsigned long ticks)
 {
 	qp->req.retries = 0;
-	qp->req.cc.timing = false;
 	qp->req.backing_off = true;
 	qp->req.back_off_end = jiffies + ticks;
 	roce_rewind(qp);
@@ -89,19 +92,41 @@ static u32 roce_read_part_end(const struct roce_wqe *psns, u32 index)
 	return min(round_down(index, psns->read_part) + psns->read_part, psns->nr_psns);
 }
 
+/* A probe goes alone. */
+static u32 roce_window(const struct roce_requester *req)
+{
+	return unlikely(req->rtt.probe == ROCE_PROBE_SENT) ? 1 : req->cc.window;
+}
+
+/* The next packet asks for a response. One sample in a tick is enough while all goes well. */
+static void roce_time_packet(struct roce_requester *req)
+{
+	struct roce_rtt *rtt = &req->rtt;
+
+	if (rtt->timing || (req->next != req->high && req->timed_out))
+		return;
+	if (rtt->sampled_at != jiffies || req->cc.in_recovery)
+		roce_rtt_begin_sample(rtt, req->next);
+}
+
 /* Sends a SEND or a WRITE from its packet @index on. Returns the number of packets, or 0. */
 static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 index)
 {
 	struct roce_requester *req = &qp->req;
+	bool probe = req->rtt.probe == ROCE_PROBE_SENT;
 	u32 packets = to_roce_wqe(wqe)->nr_psns, offset = index * qp->mtu;
-	u32 next_ack_request = min(round_up(index + 1, req->cc.ack_interval), packets) - 1;
+	/* The last packet before a pause asks for an ACK too, or the pause would look like loss. */
+	u32 quota = unlikely(probe) ? 1 : roce_dcqcn_quota(qp);
+	u32 ack_end = min3(round_up(index + 1, req->cc.ack_interval), packets, index + quota);
 	struct roce_packet pkt = roce_data_packet(qp, wqe, index, index + 1 == packets);
 	enum refnic_mem_status err;
 
-	pkt.ack_request = index == next_ack_request;
+	if (!quota)
+		return 0;
+	pkt.ack_request = index + 1 == ack_end;
 	/* Middle packets are coalesced, up to the window or the next one that asks for an ACK. */
 	if (index)
-		pkt.segs = min(next_ack_request - index, req->cc.window - (req->next - req->una));
+		pkt.segs = min(ack_end - 1 - index, req->cc.window - (req->next - req->una));
 	if (!roce_tx_begin(qp, &pkt))
 		return 0;
 	err = refnic_sq_read(qp->ibqp, wqe, offset, roce_payload(&pkt));
@@ -109,6 +134,9 @@ static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 i
 	if (err)
 		return 0;
 	roce_tx_commit(qp, &pkt);
+	roce_dcqcn_charge(qp, &pkt);
+	if (pkt.ack_request)
+		roce_time_packet(req);
 	return pkt.segs;
 }
 
@@ -173,6 +201,7 @@ static u32 roce_send_rd_atomic(struct roce_qp *qp, struct refnic_send_wqe *wqe, 
 	    !roce_send_request(qp, wqe, index * qp->mtu, psns))
 		return 0;
 	qp->req.rd_atomics++;
+	roce_time_packet(&qp->req);
 	return psns;
 }
 
@@ -185,7 +214,7 @@ static void roce_assign_psns(struct roce_qp *qp, struct refnic_send_wqe *wqe)
 	*to_roce_wqe(wqe) = (struct roce_wqe) {
 		.first_psn = qp->req.assigned,
 		.nr_psns = roce_packet_count(qp, wqe->length),
-		.read_part = 2 * qp->req.cc.ack_interval,
+		.read_part = roce_cc_read_part(qp),
 	};
 	qp->req.assigned = roce_wqe_end_psn(wqe);
 }
@@ -198,7 +227,7 @@ static u32 roce_send_next(struct roce_qp *qp)
 	u32 index, psns, packets;
 	bool rd_atomic;
 
-	if (!wqe || req->next - req->una >= req->cc.window)
+	if (!wqe || req->next - req->una >= roce_window(req))
 		return 0;
 	if (!to_roce_wqe(wqe)->nr_psns)
 		roce_assign_psns(qp, wqe);
@@ -212,8 +241,6 @@ static u32 roce_send_next(struct roce_qp *qp)
 
 	if (unlikely(req->next != req->high))
 		roce_count(qp, ROCE_RETRANSMITTED, min(packets, req->high - req->next));
-	else if (unlikely(req->cc.in_recovery))
-		roce_cc_on_send(&req->cc, req->next);
 	if (req->una == req->high)
 		roce_restart_timers(req);
 	req->next += psns;
@@ -233,40 +260,107 @@ static bool roce_timers_run(const struct roce_qp *qp)
 static bool roce_probe_due(const struct roce_requester *req)
 {
 	if (likely(!req->cc.in_recovery))
-		return time_after_eq(jiffies, req->timer_start + req->cc.probe_ticks);
-	return !ktime_before(ktime_get(), roce_cc_probe_deadline(&req->cc));
+		return time_after_eq(jiffies, req->timer_start + req->rtt.quiet_ticks);
+	return !ktime_before(ktime_get(), roce_rtt_probe_deadline(&req->rtt));
+}
+
+static void roce_begin_probe(struct roce_qp *qp)
+{
+	struct roce_requester *req = &qp->req;
+
+	roce_count(qp, ROCE_PROBES, 1);
+	if (req->rtt.probe != ROCE_PROBE_SENT)
+		req->before_probe = req->next;
+	roce_rewind(qp);
+	req->timed_out = true;
+	roce_rtt_begin_probe(&req->rtt);
+}
+
+/* Goes forward to @psn without sending, which undoes a rewind. */
+static void roce_skip_to(struct roce_qp *qp, u32 psn)
+{
+	struct roce_requester *req = &qp->req;
+	const struct refnic_send_wqe *wqe;
+
+	while (roce_psn_before(req->next, psn) && (wqe = refnic_sq_fetch(qp->ibqp))) {
+		const struct roce_wqe *psns = to_roce_wqe(wqe);
+		u32 index = req->next - psns->first_psn;
+
+		if (refnic_wqe_is_rd_atomic(wqe)) {
+			req->next += roce_read_part_end(psns, index) - index;
+			req->rd_atomics++;
+		} else {
+			req->next += min(psns->nr_psns - index, psn - req->next);
+		}
+		if (req->next == roce_wqe_end_psn(wqe))
+			refnic_sq_advance(qp->ibqp);
+	}
+}
+
+/* Follows the batch of responses that has ended the silence. */
+static void roce_end_probe(struct roce_qp *qp)
+{
+	struct roce_requester *req = &qp->req;
+	bool lacking = roce_psn_before(req->una, req->before_probe);
+
+	if (req->rtt.probe == ROCE_PROBE_NEEDLESS) {
+		req->rtt.probe = lacking ? ROCE_PROBE_IN_DOUBT : ROCE_NO_PROBE;
+		roce_skip_to(qp, req->before_probe);
+		return;
+	}
+	req->rtt.probe = ROCE_NO_PROBE;
+	req->timed_out = false;
+	if (lacking)
+		roce_cc_on_loss(req);
+	else
+		roce_cc_begin_recovery(req);
+}
+
+/* Whether the silence is our own doing. */
+static bool roce_holds_back(const struct roce_qp *qp)
+{
+	const struct roce_requester *req = &qp->req;
+
+	return req->backing_off || req->awaiting_page || qp->rx_deferred ||
+	       (qp->dcqcn.limited && req->next == req->una);
 }
 
 static void roce_check_timers(struct roce_qp *qp)
 {
 	struct roce_requester *req = &qp->req;
 
-	if (unlikely(req->backing_off || req->awaiting_page || qp->rx_deferred)) {
+	if (unlikely(roce_holds_back(qp))) {
 		req->backing_off &= time_before(jiffies, req->back_off_end);
 		roce_restart_timers(req);
-	} else if (time_after_eq(jiffies, req->timer_start + qp->timeout_ticks)) {
+	} else if (time_after_eq(jiffies, req->timer_start + roce_rtt_ack_timeout(qp))) {
 		roce_count(qp, ROCE_TIMEOUTS, 1);
 		roce_retry(qp);
-	} else if (qp->attr.retry_cnt && roce_probe_due(req)) {
-		roce_count(qp, ROCE_PROBES, 1);
-		roce_cc_begin_probe(&req->cc);
+		roce_rtt_on_timeout(&req->rtt);
+		req->timed_out = true;
+	} else if (!qp->attr.retry_cnt || !roce_probe_due(req)) {
+		return;
+	} else if (req->rtt.probe == ROCE_PROBE_IN_DOUBT) {
+		roce_cc_on_loss(req);
 		roce_rewind(qp);
+		req->timed_out = true;
+	} else {
+		roce_begin_probe(qp);
 	}
 }
 
 static void roce_arm_timers(struct roce_qp *qp)
 {
 	const struct roce_requester *req = &qp->req;
-	unsigned long ticks = qp->timeout_ticks;
+	unsigned long ticks = roce_rtt_ack_timeout(qp);
 
 	if (unlikely(req->backing_off)) {
 		refnic_engine_kick_at(qp->ibqp, req->back_off_end);
 		return;
 	}
 	if (qp->attr.retry_cnt && req->cc.in_recovery)
-		refnic_engine_kick_at_ktime(qp->ibqp, roce_cc_probe_deadline(&req->cc));
+		refnic_engine_kick_at_ktime(qp->ibqp, roce_rtt_probe_deadline(&req->rtt));
 	else if (qp->attr.retry_cnt)
-		ticks = min(ticks, req->cc.probe_ticks);
+		ticks = min(ticks, req->rtt.quiet_ticks);
 	refnic_engine_kick_at(qp->ibqp, req->timer_start + ticks);
 }
 
@@ -279,8 +373,8 @@ bool roce_requester_send(struct roce_qp *qp)
 	if (!refnic_state_sends(refnic_qp_state(qp->ibqp)))
 		return false;
 
-	if (unlikely(req->cc.probe == ROCE_PROBE_ANSWERED))
-		roce_cc_end_probe(&req->cc, req->una != req->high);
+	if (unlikely(req->rtt.probe == ROCE_PROBE_ANSWERED || req->rtt.probe == ROCE_PROBE_NEEDLESS))
+		roce_end_probe(qp);
 	if (roce_timers_run(qp))
 		roce_check_timers(qp);
 	req->awaiting_page = false;
@@ -299,8 +393,9 @@ static void roce_advance(struct roce_qp *qp, const struct refnic_send_wqe *wqe, 
 {
 	struct roce_requester *req = &qp->req;
 
-	if (unlikely(req->cc.in_recovery))
-		roce_cc_on_ack(&req->cc, psn, psn - req->una);
+	if (unlikely(req->cc.in_recovery || req->rtt.backoff))
+		roce_rtt_on_progress(&req->rtt);
+	roce_cc_on_ack(qp, psn);
 	req->una = psn;
 	req->retries = 0;
 	req->rnr_retries = 0;
@@ -329,6 +424,7 @@ static bool roce_acknowledge(struct roce_qp *qp, u32 psn)
 		if (!wqe || refnic_wqe_is_rd_atomic(wqe)) {
 			if (!qp->req.gap_seen && !qp->req.backing_off) {
 				qp->req.gap_seen = true;
+				qp->req.beyond_gap = qp->req.una;
 				roce_retry(qp);
 			}
 			return false;
@@ -406,6 +502,21 @@ static bool roce_result_fits(const struct roce_qp *qp, const struct refnic_send_
 	       pkt->payload_len == min(wqe->length - index * qp->mtu, qp->mtu);
 }
 
+/*
+ * Responses beyond a gap rise until those to the retry begin. If these too begin beyond the gap,
+ * their first is lost as well. Going back once more uses no retry, and leaves the timer running.
+ */
+static void roce_watch_gap(struct roce_qp *qp, u32 psn)
+{
+	struct roce_requester *req = &qp->req;
+
+	if (roce_psn_before(psn, req->beyond_gap) && !req->backing_off) {
+		roce_cc_on_loss(req);
+		roce_rewind(qp);
+	}
+	req->beyond_gap = psn;
+}
+
 /* Stores the data of a READ or the original value of an atomic. Other responses are empty. */
 static enum roce_counter roce_receive_result(struct roce_qp *qp, const struct roce_packet *pkt)
 {
@@ -414,8 +525,10 @@ static enum roce_counter roce_receive_result(struct roce_qp *qp, const struct ro
 	enum refnic_mem_status err;
 	u32 index;
 
-	if (!roce_acknowledge(qp, pkt->psn))
+	if (!roce_acknowledge(qp, pkt->psn)) {
+		roce_watch_gap(qp, pkt->psn);
 		return ROCE_DROP_OUT_OF_SEQUENCE;
+	}
 	wqe = refnic_sq_oldest(qp->ibqp);
 	if (!wqe)
 		return ROCE_NOT_DROPPED;
@@ -433,6 +546,7 @@ static enum roce_counter roce_receive_result(struct roce_qp *qp, const struct ro
 			return ROCE_DEFERRED;
 		/* A response cannot be refused, so it is dropped and asked for again. */
 		qp->req.gap_seen = true;
+		qp->req.beyond_gap = qp->req.una;
 		roce_back_off(qp, 1);
 		return ROCE_DROP_PAGE_FAULT;
 	}

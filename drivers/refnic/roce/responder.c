@@ -389,18 +389,19 @@ static u8 roce_reply_opcode(const struct roce_reply *reply, bool last)
 static u32 roce_send_reply(struct roce_qp *qp, struct roce_reply *reply)
 {
 	u32 left = reply->range.length - reply->offset;
+	u32 quota = left ? roce_dcqcn_quota(qp) : 1;
 	struct roce_packet pkt = {
 		.opcode = roce_reply_opcode(reply, left <= qp->mtu),
 		.syndrome = ROCE_ACK,
 		.psn = reply->start_psn + reply->offset / qp->mtu,
-		.segs = reply->offset ? (left - 1) / qp->mtu : 1,
+		.segs = reply->offset ? min((left - 1) / qp->mtu, quota) : 1,
 		.msn = reply->msn,
 		.operand = reply->original,
 		.payload_len = min(left, qp->mtu),
 	};
 	enum refnic_mem_status err;
 
-	if (!roce_tx_begin(qp, &pkt))
+	if (!quota || !roce_tx_begin(qp, &pkt))
 		return 0;
 	err = refnic_remote_read(qp->ibqp, &reply->range, reply->offset, roce_payload(&pkt));
 	if (unlikely(err == REFNIC_MEM_AGAIN))
@@ -410,6 +411,7 @@ static u32 roce_send_reply(struct roce_qp *qp, struct roce_reply *reply)
 		return refnic_qp_state(qp->ibqp) != IB_QPS_ERR;
 	}
 	roce_tx_commit(qp, &pkt);
+	roce_dcqcn_charge(qp, &pkt);
 
 	reply->offset += roce_payload(&pkt).len;
 	reply->pending = reply->offset < reply->range.length;

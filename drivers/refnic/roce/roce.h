@@ -36,6 +36,10 @@
 /* Packets that may wait behind the batch that an engine has taken. More are dropped. */
 #define ROCE_RX_QUEUE_LIMIT	1024
 #define ROCE_SNDBUF_PAGES	8
+/* The window of a new QP, and on a short path. */
+#define ROCE_BASE_WINDOW	256U
+/* No timeout may expire early: its conversion rounds down, and this tick has begun. */
+#define ROCE_SPARE_TICKS	2
 
 /* The hooks of vlan.c on a link's netdev. RTNL covers all changes. */
 struct roce_vlan {
@@ -130,20 +134,57 @@ struct roce_route {
 	bool encapsulated;		/* by IPsec, or by a tunnel's netdev */
 };
 
+enum roce_probe {
+	ROCE_NO_PROBE,
+	ROCE_PROBE_SENT,
+	/* These two last until the batch of responses has been received. */
+	ROCE_PROBE_ANSWERED,
+	ROCE_PROBE_NEEDLESS,
+	ROCE_PROBE_IN_DOUBT,		/* it seemed needless, but no more responses have come */
+};
+
+struct roce_rtt {
+	s32 srtt, rttvar;		/* the round-trip time and its deviation, in ns */
+	u32 min_rtt;
+	bool timing;			/* the response to @timed_psn will give a sample */
+	u8 backoff;			/* doublings of the probe timeout */
+	enum roce_probe probe;
+	u32 timed_psn;
+	ktime_t timed_at;
+	ktime_t probe_start;		/* in recovery, when the probe timeout began */
+	unsigned long sampled_at;
+	unsigned long quiet_ticks;	/* the probe timeout outside recovery */
+	unsigned long stretched_ticks;	/* the ACK timeout that the path calls for */
+};
+
 struct roce_cc {
 	u32 window;			/* the most PSNs that may be unacknowledged */
 	u32 ack_interval;		/* packets between two that ask for an ACK; a power of 2 */
-	unsigned long probe_ticks;	/* the probe timeout outside recovery */
-	bool in_recovery;		/* the rest changes only in recovery */
-	enum { ROCE_NO_PROBE, ROCE_PROBE_SENT, ROCE_PROBE_ANSWERED } probe;
-	u8 backoff;			/* doublings of the probe timeout */
-	ktime_t probe_start;		/* when the probe timeout began */
-	u32 cwnd;			/* @window, before its limit and apart from probes */
+	u32 bound;			/* the path's, on its way up to @target */
+	u32 target;
+	ktime_t min_rtt_at;		/* when a round trip was last about as short */
+	bool draining;			/* the next sample is the new shortest */
+	bool in_recovery;		/* the rest counts only in recovery */
+	bool fast_path;			/* the round trip was short at the last loss */
+	u32 cwnd;
 	u32 cwnd_cnt;			/* PSNs acknowledged since @cwnd changed */
-	s32 srtt, rttvar;		/* the round-trip time and its deviation, in ns */
-	bool timing;			/* the ACK of @timed_psn will give a sample */
-	u32 timed_psn;
-	ktime_t timed_at;
+	unsigned long loss_at;
+};
+
+/* Rates are in bytes a second. */
+struct roce_dcqcn {
+	ktime_t next_cnp;		/* the notification point sends none before */
+	bool limited;			/* the rest counts only if so */
+	bool requester_first;		/* the last packet was a response */
+	u32 rate, target;
+	u32 alpha;			/* about the share of periods that end in a cut */
+	u32 periods;			/* since the last cut */
+	u64 sent;			/* bytes, and what that was at two times */
+	u64 sent_at_cut, sent_at_measuring;
+	ktime_t measured_at;
+	ktime_t period_end;
+	ktime_t next_cut;
+	ktime_t next_send;		/* when the bytes so far are due to have left */
 };
 
 /* Its PSNs are in the order una <= next <= high <= assigned. */
@@ -152,13 +193,17 @@ struct roce_requester {
 	u32 next;			/* the next to send; a retry moves it back to @una */
 	u32 high;			/* the first that was never sent */
 	u32 assigned;			/* the first that no request has yet */
+	u32 beyond_gap;			/* of the last response, while @gap_seen */
+	u32 before_probe;		/* what @next was */
 	u32 rd_atomics;			/* READ and atomic requests from @una to @next */
 	u8 retries, rnr_retries;	/* used since @una last moved */
 	bool gap_seen;			/* it has gone back for a missing response */
+	bool timed_out;			/* what it sends again may also be on its way still */
 	bool awaiting_page;		/* no timer runs until the core kicks the engine */
 	bool backing_off;		/* it sends nothing until @back_off_end */
 	unsigned long back_off_end;
 	unsigned long timer_start;	/* when the ACK timeout began */
+	struct roce_rtt rtt;
 	struct roce_cc cc;
 };
 
@@ -270,6 +315,7 @@ struct roce_qp {
 	struct roce_path path;		/* on a UD QP, that of the last datagram */
 	struct roce_route route;
 	struct roce_tx tx;
+	struct roce_dcqcn dcqcn;
 	struct roce_sndbuf sndbuf;	/* only UC uses it */
 	struct roce_requester req;
 	struct roce_responder resp;
@@ -301,6 +347,7 @@ struct roce_parser {
 	struct roce_reader reader;
 	struct roce_outer outer;
 	struct roce_icrc icrc;
+	bool marked;			/* by ECN, as having met congestion */
 	u16 first_id, id;		/* the IPv4 IDs of the skb and of the latest packet */
 };
 
@@ -393,17 +440,33 @@ void roce_ack_flush(struct roce_qp *qp);
 
 /* congestion.c */
 void roce_cc_init(struct roce_cc *cc);
-void roce_cc_on_send(struct roce_cc *cc, u32 psn);
-void roce_cc_on_ack(struct roce_cc *cc, u32 una, u32 count);
-void roce_cc_on_loss(struct roce_cc *cc);
-void roce_cc_begin_probe(struct roce_cc *cc);
-void roce_cc_end_probe(struct roce_cc *cc, bool lost);
-ktime_t roce_cc_probe_deadline(const struct roce_cc *cc);
+void roce_cc_begin_recovery(struct roce_requester *req);
+void roce_cc_on_loss(struct roce_requester *req);
+void roce_cc_on_ack(struct roce_qp *qp, u32 psn);
+u32 roce_cc_read_part(const struct roce_qp *qp);
 
 /* datagram.c */
 bool roce_datagram_send(struct roce_qp *qp);
 enum roce_counter roce_datagram_receive(struct roce_qp *qp, const struct roce_packet *pkt,
 					const struct roce_parser *in);
+
+/* dcqcn.c */
+void roce_dcqcn_on_mark(struct roce_qp *qp, const struct roce_packet *marked);
+void roce_dcqcn_on_cnp(struct roce_qp *qp);
+u32 __roce_dcqcn_quota(struct roce_qp *qp);
+void __roce_dcqcn_charge(struct roce_dcqcn *rp, const struct roce_packet *pkt);
+
+/* How many packets with a payload the QP may send now. On 0, the engine will run again. */
+static inline u32 roce_dcqcn_quota(struct roce_qp *qp)
+{
+	return unlikely(qp->dcqcn.limited) ? __roce_dcqcn_quota(qp) : U16_MAX;
+}
+
+static inline void roce_dcqcn_charge(struct roce_qp *qp, const struct roce_packet *pkt)
+{
+	if (unlikely(qp->dcqcn.limited))
+		__roce_dcqcn_charge(&qp->dcqcn, pkt);
+}
 
 /* debug.c. The first two functions are called only if refnic_has_faults(). */
 extern const struct refnic_debug_ops roce_debug_ops;
@@ -526,6 +589,16 @@ bool roce_route_delivers_on_cpu(const struct roce_route *route);
 bool roce_netdev_has_tunnel(struct net_device *netdev);
 u32 roce_route_priority(const struct roce_route *route, const struct roce_path *path);
 void roce_route_netdev_event(unsigned long event);
+
+/* rtt.c */
+void roce_rtt_init(struct roce_rtt *rtt);
+void roce_rtt_begin_sample(struct roce_rtt *rtt, u32 psn);
+u32 roce_rtt_end_sample(struct roce_rtt *rtt);
+void roce_rtt_on_timeout(struct roce_rtt *rtt);
+void roce_rtt_begin_probe(struct roce_rtt *rtt);
+void roce_rtt_on_progress(struct roce_rtt *rtt);
+ktime_t roce_rtt_probe_deadline(const struct roce_rtt *rtt);
+unsigned long roce_rtt_ack_timeout(const struct roce_qp *qp);
 
 /* rx.c */
 int roce_rx_register_hooks(struct net *net);

@@ -17,15 +17,17 @@
 static u32 roce_uc_send_next(struct roce_qp *qp, struct refnic_send_wqe *wqe)
 {
 	u32 *sent = wqe->cb, left = roce_packet_count(qp, wqe->length) - *sent;
+	u32 quota = roce_dcqcn_quota(qp);
 	struct roce_packet pkt = roce_data_packet(qp, wqe, *sent, left == 1);
 
 	pkt.opcode |= IB_OPCODE_UC;
 	/* Middle packets are coalesced. */
-	pkt.segs = *sent ? left - 1 : 1;
-	if (!roce_sndbuf_begin(qp, &pkt) ||
+	pkt.segs = *sent ? min(left - 1, quota) : 1;
+	if (!quota || !roce_sndbuf_begin(qp, &pkt) ||
 	    refnic_sq_read(qp->ibqp, wqe, *sent * qp->mtu, roce_payload(&pkt)))
 		return 0;
 	roce_sndbuf_commit(qp, &pkt);
+	roce_dcqcn_charge(qp, &pkt);
 
 	qp->req.next += pkt.segs;
 	*sent += pkt.segs;

@@ -145,6 +145,16 @@ void *roce_wire_encode(const struct roce_packet *pkt, u32 qpn, struct roce_bth *
 	return payload;
 }
 
+/* Follows roce_wire_encode(). */
+void roce_wire_finish_cnp(const struct roce_packet *pkt)
+{
+	struct roce_bth *bth = (struct roce_bth *)pkt->payload - 1;
+
+	bth->flags = 0;
+	bth->qpn |= cpu_to_be32(ROCE_BTH_BECN);
+	memset(bth + 1, 0, ROCE_CNP_RESERVED);
+}
+
 static void roce_decode_extended(struct roce_packet *pkt, const void *at)
 {
 	if (unlikely(pkt->flags & ROCE_FETH)) {

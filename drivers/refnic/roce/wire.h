@@ -11,6 +11,7 @@
 #include <linux/ipv6.h>
 #include <linux/sizes.h>
 #include <linux/udp.h>
+#include <net/inet_ecn.h>
 #include <rdma/ib_pack.h>
 
 #define ROCE_ICRC_SIZE		4
@@ -34,7 +35,12 @@ struct roce_bth {
 #define ROCE_BTH_MIGRATED	BIT(6)
 #define ROCE_BTH_PAD		GENMASK(5, 4)
 #define ROCE_BTH_VERSION	GENMASK(3, 0)
+#define ROCE_BTH_BECN		BIT(30)
 #define ROCE_BTH_ACK_REQUEST	BIT(31)
+
+/* A congestion notification packet (CNP) has only reserved bytes behind its BTH. */
+#define ROCE_OPCODE_CNP		0x81
+#define ROCE_CNP_RESERVED	16
 
 /* The IP and UDP headers. Either version of IP ends where UDP begins. */
 struct roce_outer {
@@ -58,6 +64,11 @@ static inline unsigned int roce_outer_size(const struct roce_outer *outer)
 static inline const void *roce_outer_bytes(const struct roce_outer *outer)
 {
 	return (const void *)outer + (outer->ipv4 ? offsetof(struct roce_outer, ip4) : 0);
+}
+
+static inline bool roce_outer_is_marked(const struct roce_outer *outer)
+{
+	return INET_ECN_is_ce(outer->ipv4 ? outer->ip4.tos : ipv6_get_dsfield(&outer->ip6));
 }
 
 /* @length is that of the UDP payload. */
@@ -196,6 +207,7 @@ extern const u16 roce_opcode_flags[U8_MAX + 1];
 
 unsigned int roce_wire_size(const struct roce_packet *pkt);
 void *roce_wire_encode(const struct roce_packet *pkt, u32 qpn, struct roce_bth *bth);
+void roce_wire_finish_cnp(const struct roce_packet *pkt);
 bool roce_wire_decode(struct roce_packet *pkt, const struct roce_bth *bth, unsigned int size);
 unsigned int roce_rnr_usecs(u8 syndrome);
 

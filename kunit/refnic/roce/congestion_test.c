@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What loss does to a requester's window, and its probes, as the mock peer sees them. */
+/* What loss and delay do to a requester's window and probes, as the mock peer sees them. */
+
+#include <linux/delay.h>
 
 #include "control.h"
 #include "peer.h"
@@ -76,6 +78,54 @@ static void read_keeps_to_the_window(struct kunit *test)
 	peer_expect_silence(peer);
 }
 
+FX_NO_ROWS(slow_path_has_no_floor, fx_refnic_roce_type);
+
+/* The first WRITE shows a long round trip. The window then stays small for many ACKs. */
+static void slow_path_has_no_floor(struct kunit *test)
+{
+	struct peer *peer = start_write(test, 1, 0, 7);
+	struct ib_sge sge = fx_sge(fx_random_buf(peer->fx, MESSAGE, 1), 0, MESSAGE);
+
+	expect_window(peer, 0, 1);
+	msleep(20);
+	peer_acknowledge(peer, DEVICE_PSN, ACK);
+	fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
+
+	fx_post_op(&peer->fx->a, 2, IB_WR_RDMA_WRITE, &sge, 1, 0, 0);
+	expect_window(peer, 1, 256);
+	for (u32 window = 128; window >= 2; window /= 2) {
+		peer_acknowledge(peer, DEVICE_PSN + 1, NAK_SEQUENCE);
+		expect_window(peer, 1, window);
+	}
+	for (u32 sent = 3; sent < 9; sent += 2) {
+		peer_acknowledge(peer, DEVICE_PSN + sent - 1, ACK);
+		expect_window(peer, sent, 2);
+	}
+}
+
+FX_NO_ROWS(window_follows_the_path, fx_refnic_roce_type);
+
+/* It doubles while the round trip stays short, and falls back when that shows a queue. */
+static void window_follows_the_path(struct kunit *test)
+{
+	ktime_t start = ktime_get();
+	struct peer *peer = start_write(test, 2 * MESSAGE, 0, 7);
+	s64 first_ms;
+
+	expect_window(peer, 0, 256);
+	/* A new tick begins, in which the QP takes another sample. */
+	msleep(20);
+	peer_acknowledge(peer, DEVICE_PSN + 255, ACK);
+	FX_AWAIT(test, !skb_queue_empty_lockless(&peer->captured), "the device sends nothing");
+	first_ms = ktime_ms_delta(ktime_get(), start);
+
+	expect_window(peer, 256, 512);
+	msleep(4 * first_ms);
+	peer_acknowledge(peer, DEVICE_PSN + 767, ACK);
+	for (u32 i = 768; i < 768 + 3 * 512 / 8; i++)
+		KUNIT_ASSERT_EQ(test, peer_receive(peer).psn, PSN(DEVICE_PSN + i));
+}
+
 /* A WRITE of three packets has gone out, and then its first packet @probes times more. */
 static struct peer *await_probes(struct kunit *test, u8 retries, unsigned int probes)
 {
@@ -123,11 +173,29 @@ static void probe_finds_a_lost_ack(struct kunit *test)
 	peer_expect_silence(peer);
 }
 
+FX_NO_ROWS(late_ack_repeats_nothing, fx_refnic_roce_type);
+
+/* With no round trip known, the ACK may be that of the first copy, and more may follow it. */
+static void late_ack_repeats_nothing(struct kunit *test)
+{
+	struct peer *peer = await_probes(test, 7, 4);
+
+	peer_acknowledge(peer, DEVICE_PSN, ACK);
+	peer_expect_silence(peer);
+	peer_acknowledge(peer, DEVICE_PSN + 2, ACK);
+	fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
+	fx_post_op(&peer->fx->a, 2, IB_WR_SEND, NULL, 0, 0, 0);
+	peer_expect(peer, RC(SEND_ONLY), DEVICE_PSN + 3);
+}
+
 static struct kunit_case congestion_cases[] = {
 	FX_CASE(window_halves_and_grows),
 	FX_CASE(read_keeps_to_the_window),
+	FX_CASE(slow_path_has_no_floor),
+	FX_CASE(window_follows_the_path),
 	FX_CASE(probe_finds_lost_packets),
 	FX_CASE(probe_finds_a_lost_ack),
+	FX_CASE(late_ack_repeats_nothing),
 	{}
 };
 

@@ -125,6 +125,7 @@ static const struct loss_row {
 	{ "READ, a middle response lost", IB_WR_RDMA_READ, 0, {}, { BIT(3) } },
 	{ "READ, last response lost", IB_WR_RDMA_READ, TIMEOUT, {}, { BIT(7) } },
 	{ "READ, a loss in the replay too", IB_WR_RDMA_READ, TIMEOUT, {}, { BIT(2) | BIT(10) } },
+	{ "READ, the replay's first lost too", IB_WR_RDMA_READ, 0, {}, { BIT(2) | BIT(8) } },
 	{ "READ, two responses swapped", IB_WR_RDMA_READ, 0, {}, { .delay = BIT(4) } },
 };
 

@@ -36,6 +36,15 @@ reads_unreliable() {
 	assert_match "$seen" '239.255.0.1	101	0xffffff' "mckey's SEND with immediate data"
 }
 
+reads_cnps() {
+	local seen
+
+	seen=$(packets "ip.src == $OUR_IP && infiniband.bth.opcode == 0x81" -T fields -e udp.length \
+		-e infiniband.bth.p_key -e infiniband.bth.psn -e _ws.malformed | sort -u)
+	assert_eq "$seen" $'40\t65535\t0\t' "the CNPs' length, P_Key and PSN"
+}
+
+test_case 'tshark reads CNPs' reads_cnps
 test_case 'tshark reads UC and multicast' reads_unreliable
 test_case 'tshark reads RoCEv2 over IPv4' is_roce "ip.src == $OUR_IP"
 test_case 'tshark reads RoCEv2 over IPv6' is_roce "ipv6.src == $OUR_IP6"

@@ -47,6 +47,19 @@ peer_initiates() {
 	assert_clean_wire
 }
 
+# The kernel's rxe sends nothing ECN-capable unless it is told to, and knows no CNP.
+bears_cnps() {
+	local port=/sys/kernel/config/rdma_cm/rxe0/ports/1
+
+	on_peer mkdir "${port%/ports/1}"
+	on_peer put $port/default_roce_tos 2
+	put /sys/kernel/debug/refnic/roce0/faults 'mark way=in one_in=10'
+	peer_initiates "$OUR_IP"
+	put /sys/kernel/debug/refnic/roce0/faults ''
+	on_peer rmdir "${port%/ports/1}"
+	assert not reads /sys/class/infiniband/roce0/ports/1/hw_counters/np_cnp_sent 0
+}
+
 # there COMMAND...: as on_peer, with the functions of lib_unreliable.sh.
 there() {
 	on_peer eval ". tools/tests/roce/lib_unreliable.sh; ${*@Q}"
@@ -149,6 +162,7 @@ test_case 'ib_iser on rxe to sisert, IPv6' peer_initiates "[$OUR_IP6]"
 test_case 'ibv_uc_pingpong' uc_pingpong
 test_case 'mckey in both directions' mckey_both_ways
 test_case 'an IPv6 group in both directions' ipv6_group_both_ways
+test_case 'rxe goes on after CNPs' bears_cnps
 
 on_peer stop_capture /out/wire.pcap
 test_case 'memory windows in both directions' windows_both_ways
