@@ -7,7 +7,7 @@
 
 echo "Linux $(uname -r), MTU 1500"
 print_heading 'Thousand instructions per I/O'
-measure iscsi/tcp stock/{rxe,siw} ours/refnic_{roce,iwarp}{,/pi} ours/refnic_iwarp/{nocrc,mulpdu} \
+measure iscsi/tcp{,/digests} stock/{rxe,siw} ours/refnic_{roce,iwarp}{,/pi} ours/refnic_iwarp/{nocrc,mulpdu} \
 	stock/refnic_{roce,iwarp/nocrc{,/mulpdu}} ours/rxe \
 	stock/{rxe,siw}/nogso ours/refnic_{roce,iwarp/nocrc}/nogso
 
@@ -21,6 +21,9 @@ compare ours/refnic_iwarp/nocrc stock/siw 100
 echo 'With protection, against in-tree iSER without'
 compare ours/refnic_roce/pi stock/rxe 100 60
 compare ours/refnic_iwarp/pi stock/siw 100 60
+echo 'With protection, against iSCSI over TCP with both digests'
+compare ours/refnic_roce/pi iscsi/tcp/digests 125
+compare ours/refnic_iwarp/pi iscsi/tcp/digests 110
 echo "The provider's share"
 compare stock/refnic_roce stock/rxe 80
 compare stock/refnic_iwarp/nocrc stock/siw 80

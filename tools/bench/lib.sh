@@ -8,10 +8,12 @@
 #   PAIR       ours (siser and sisert), stock (ib_iser and ib_isert), or iscsi
 #   LINK       refnic_roce, refnic_iwarp, rxe, siw, or tcp
 #   pi         protection of type 1
+#   digests    iSCSI's header and data digests
 #   nocrc      no MPA CRC, as between two siw devices
 #   mulpdu     FPDUs fit the TCP segments, as with any peer but refnic or siw
 #   nogso      the netdevs neither segment nor merge
 #   solicited  ImmediateData=No, which LIO forces when it protects
+#   switch     the ends are joined by a bridge
 #   virtio     the target is in a second guest
 
 # Direction, KiB, queue depth.
@@ -75,13 +77,15 @@ load_initiator_of() {
 
 # attach STACK [LOGIN_OPTION...]: sets DISK.
 attach() {
-	local format=none iface=iser
+	local format=none iface=iser digests=()
 
+	! has "$1" digests || digests=('node.conn[0].iscsi.'{Header,Data}Digest=CRC32C)
 	! has "$1" tcp || iface=default
 	! has "$1" pi || format=T10-DIF-TYPE1-CRC
-	login iface="$iface" "${@:2}" 2>/tmp/login.log || fail "$(</tmp/login.log)"
+	login iface="$iface" "${digests[@]}" "${@:2}" 2>/tmp/login.log || fail "$(</tmp/login.log)"
 	DISK=$(find_disk)
 	assert_eq "$(<"/sys/block/${DISK#/dev/}/integrity/format")" "$format" 'the protection'
+	! has "$1" digests || assert grep -qx 1 /sys/class/iscsi_connection/*/data_digest
 }
 
 # The tuple of a block that was never written says "do not check me".
@@ -92,13 +96,25 @@ fill_disk() {
 check_name() {
 	local ends='(ours|stock)/(refnic_roce|refnic_iwarp|rxe|siw)|iscsi/tcp'
 
-	[[ $1 =~ ^($ends)(/(pi|nocrc|mulpdu|nogso|solicited|virtio))*$ ]] ||
+	[[ $1 =~ ^($ends)(/(pi|digests|nocrc|mulpdu|nogso|solicited|switch|virtio))*$ ]] ||
 		fail "'$1' is no stack: Documentation/performance.rst has their names"
+}
+
+# v0 and v1 each lead to a port of a bridge: s0 and s1.
+make_switch() {
+	put /proc/sys/net/ipv6/conf/default/accept_dad 0
+	address_pair 'link add switch up type bridge' \
+		'link add v'{'0 type veth peer name s0','1 type veth peer name s1'} \
+		'link set '{s0,s1}' master switch up' 'link set '{v0,v1}' up'
 }
 
 # build_stack STACK: both ends in this guest, ready for a login.
 build_stack() {
-	make_veth
+	if has "$1" switch; then
+		make_switch
+	else
+		make_veth
+	fi
 	# The neighbours are permanent, since a stale one would add cost to every packet.
 	ip neighbour replace "$TARGET_IP" dev v1 lladdr "$(</sys/class/net/v0/address)"
 	ip neighbour replace "$INITIATOR_IP" dev v0 lladdr "$(</sys/class/net/v1/address)"

@@ -82,6 +82,10 @@ for type in refnic_roce refnic_iwarp; do
 		done
 	done
 done
+for verb in "${VERBS[@]}"; do
+	((${FIGURES[refnic_iwarp:$verb 64]} <= ${FIGURES[siw:$verb 64]})) ||
+		MISSES+=("refnic_iwarp costs more than siw for a $verb of 64 bytes")
+done
 for size in "${!DROP_IN_AIMS[@]}"; do
 	for verb in "${VERBS[@]}"; do
 		job="$verb $size"

@@ -14,7 +14,7 @@ function complain(text)
 function judge(name, recorded, tolerance,	change, worse)
 {
 	change = 100 * (value[name] - recorded) / recorded
-	worse = unit[name] == "percent" ? -change : change
+	worse = unit[name] == "percent" || unit[name] == "IOPS" ? -change : change
 	if (worse <= tolerance && -worse <= tolerance)
 		return
 	printf "%s: %s: %s %s against %s (%+.1f %%, and %s %% is tolerated)\n",

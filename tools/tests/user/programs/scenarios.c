@@ -2,6 +2,7 @@
 /* verbs_scenarios NAME [NUMBER]: what the stock programs never try. */
 
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "pair.h"
@@ -428,6 +429,48 @@ static void hold_many(void)
 	pause();
 }
 
+static void add_qp(struct rdma_cm_id *id, const struct end *end)
+{
+	struct ibv_qp_init_attr init = {
+		.send_cq = end->cq, .recv_cq = end->cq, .qp_type = IBV_QPT_RC, .sq_sig_all = 1,
+		.cap = { DEPTH, DEPTH, MAX_SGE, MAX_SGE, MAX_INLINE },
+	};
+
+	check(!rdma_create_qp(id, end->pd, &init));
+}
+
+static long free_kib(void)
+{
+	struct sysinfo info;
+
+	sleep(3);
+	check(!sysinfo(&info));
+	return info.freeram * info.mem_unit / 1024;
+}
+
+/* For a benchmark: prints the KiB that a QP takes once it has connected, sent and received. */
+static void idle_memory(void)
+{
+	struct rdma_conn_param depths = { .responder_resources = 1, .initiator_depth = 1 };
+	long before = free_kib();
+
+	for (uint32_t i = 0; i < number; i++) {
+		struct rdma_cm_id *active = pair_resolve(&pair), *passive;
+
+		add_qp(active, client);
+		check(!rdma_connect(active, &depths));
+		passive = pair_await(&pair, RDMA_CM_EVENT_CONNECT_REQUEST);
+		add_qp(passive, server);
+		check(!rdma_accept(passive, &depths));
+		pair_await(&pair, RDMA_CM_EVENT_ESTABLISHED);
+		pair_await(&pair, RDMA_CM_EVENT_ESTABLISHED);
+		client->qp = active->qp;
+		check(write_to(sge_of(server->mr, 0, BUFFER_SIZE)));
+	}
+	printf("%.1f\n", (before - free_kib()) / (2.0 * number));
+	exit(0);
+}
+
 #define SCENARIO(function) { #function, function }
 
 static const struct {
@@ -438,6 +481,7 @@ static const struct {
 	SCENARIO(kernel_key), SCENARIO(foreign_key), SCENARIO(use_key), SCENARIO(foreign_qp),
 	SCENARIO(name_qp), SCENARIO(unmap), SCENARIO(forks), SCENARIO(memlock), SCENARIO(resize),
 	SCENARIO(events), SCENARIO(datagram), SCENARIO(removal), SCENARIO(hold_many),
+	SCENARIO(idle_memory),
 };
 
 int main(int argc, char **argv)
