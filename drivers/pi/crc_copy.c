@@ -22,8 +22,8 @@ static const u8 pi_crc_big_endian[PI_CRC_CHUNK] = {
 bool pi_crc_begin(const struct ib_t10_dif_domain *domain)
 {
 	if (domain->bg || domain->pi_interval % PI_CRC_CHUNK ||
-	    !static_cpu_has(X86_FEATURE_PCLMULQDQ) || !static_cpu_has(X86_FEATURE_AVX) ||
-	    !irq_fpu_usable())
+	    !cpu_feature_enabled(X86_FEATURE_PCLMULQDQ) ||
+	    !cpu_feature_enabled(X86_FEATURE_AVX) || !irq_fpu_usable())
 		return false;
 
 	kernel_fpu_begin();

@@ -87,3 +87,37 @@ u64 control_counter(struct fx *fx, const char *name)
 	KUNIT_ASSERT_NE_MSG(fx->test, value, U64_MAX, "no counter %s", name);
 	return value;
 }
+
+struct saved_param {
+	const struct kernel_param *kp;
+	char value[16];
+};
+
+static void restore_param(void *context)
+{
+	const struct saved_param *saved = context;
+
+	saved->kp->ops->set(saved->value, saved->kp);
+}
+
+/* Sets a parameter of the device's module until the case ends. */
+void control_set_param(struct fx *fx, const char *name, const char *value)
+{
+	struct saved_param *saved = kunit_kzalloc(fx->test, sizeof(*saved), GFP_KERNEL);
+	const struct module *module = fx->device->ops.owner;
+	char *page = kunit_kzalloc(fx->test, PAGE_SIZE, GFP_KERNEL);
+
+	KUNIT_ASSERT_TRUE(fx->test, saved && page);
+	if (!module)
+		kunit_skip(fx->test, "the parameters of a built-in driver are out of reach");
+#ifdef CONFIG_MODULES
+	for (unsigned int i = 0; i < module->num_kp; i++)
+		if (!strcmp(module->kp[i].name, name))
+			saved->kp = &module->kp[i];
+#endif
+	KUNIT_ASSERT_NOT_NULL(fx->test, saved->kp);
+	saved->kp->ops->get(page, saved->kp);
+	strscpy(saved->value, page);
+	fx_defer(fx, restore_param, saved);
+	KUNIT_ASSERT_EQ(fx->test, saved->kp->ops->set(value, saved->kp), 0);
+}

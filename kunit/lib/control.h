@@ -2,7 +2,7 @@
 #ifndef REFNIC_KUNIT_CONTROL_H
 #define REFNIC_KUNIT_CONTROL_H
 
-/* The files of a refnic device in debugfs, and its counters. */
+/* The files of a refnic device in debugfs, its counters, and its parameters. */
 
 #include "fixture.h"
 
@@ -14,5 +14,6 @@ const char *control_read(struct fx *fx, const char *name);
 void control_expect(struct fx *fx, const char *name, const char *part);
 __printf(2, 3) void control_inject(struct fx *fx, const char *fmt, ...);
 u64 control_counter(struct fx *fx, const char *name);
+void control_set_param(struct fx *fx, const char *name, const char *value);
 
 #endif /* REFNIC_KUNIT_CONTROL_H */

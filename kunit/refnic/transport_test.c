@@ -126,7 +126,7 @@ static void first_message_peer_to_peer(struct kunit *test)
 {
 	struct mock *mock = mock_open(test, FX_IPV4);
 
-	mock_set_param(mock, "peer_to_peer", "Y");
+	control_set_param(mock->fx, "peer_to_peer", "Y");
 	passive_side_sends(mock->fx);
 	fx_expect_wc(mock->fx, mock->fx->a.recv_cq, 1, IB_WC_SUCCESS);
 }

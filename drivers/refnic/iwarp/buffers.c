@@ -25,13 +25,16 @@ bool iwarp_buffers_alloc_rx(struct iwarp_qp *qp)
 										PF_MEMALLOC_NOIO);
 	struct mem_cgroup *old = set_active_memcg(qp->memcg);
 
-	qp->rx_fpdu = kvmalloc(IWARP_MAX_FPDU, GFP_KERNEL | __GFP_NOWARN | __GFP_RETRY_MAYFAIL |
-			       (qp->memcg ? __GFP_ACCOUNT : 0));
+	qp->rx_fpdu = kvmalloc(IWARP_MAX_FPDU,
+			       GFP_KERNEL | __GFP_NOWARN | (qp->memcg ? __GFP_ACCOUNT : 0));
 	set_active_memcg(old);
 	memalloc_flags_restore(flags);
-	if (!qp->rx_fpdu)
-		refnic_engine_kick_at(qp->ibqp, jiffies + IWARP_BACKOFF);
-	return qp->rx_fpdu;
+	qp->stream.rx_nomem = !qp->rx_fpdu;
+	if (qp->rx_fpdu)
+		return true;
+	refnic_qp_log(qp->ibqp, "arriving data waits: there is no memory for its buffer");
+	refnic_engine_kick_at(qp->ibqp, jiffies + IWARP_BACKOFF);
+	return false;
 }
 
 static void iwarp_buffers_free_rx(struct iwarp_qp *qp)

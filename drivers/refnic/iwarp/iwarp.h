@@ -178,6 +178,7 @@ struct iwarp_stream {
 	u32 rx_max_fpdu;
 	u32 rx_length;			/* of the FPDU so far */
 	bool rx_blocked;		/* the FPDU is whole, but its memory is not ready */
+	bool rx_nomem;			/* there was no buffer for it */
 	u32 rx_msn[DDP_QUEUES];
 	u32 rx_send_offset;
 	u32 rx_read_offset;

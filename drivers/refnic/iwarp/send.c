@@ -261,7 +261,7 @@ bool iwarp_send(struct iwarp_qp *qp)
 
 	/* The peer may have sent a Terminate, so the next run that can read does so first. */
 	qp->stream.tx_error = err;
-	return !qp->stream.rx_blocked;
+	return !qp->stream.rx_blocked && !qp->stream.rx_nomem;
 }
 
 /* Queues the empty first message that lets the passive side send: RFC 6581, 9.2. */

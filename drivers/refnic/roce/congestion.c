@@ -24,9 +24,9 @@
 #define ROCE_FAST_RTT			(500 * NSEC_PER_USEC)
 #define ROCE_FAST_MIN_CWND		8
 /*
- * Elsewhere it gains a packet for this many, times its square root, that are acknowledged. The
- * waste is then 3 % at a window of 4, and less above. The root lets small windows catch up.
- * The number halves with each period that has no loss, since the path must then have room.
+ * Elsewhere it gains one packet for each 32 * sqrt(cwnd) that are acknowledged. The waste is then
+ * 3 % at a window of 4, and less above, and small windows catch up with large ones. It gains twice
+ * as fast after each period without loss, since the path must then have room.
  */
 #define ROCE_CWND_STEP			32
 #define ROCE_CWND_STEP_PERIOD		(2 * HZ)
@@ -72,7 +72,7 @@ static void roce_cc_grow_cwnd(struct roce_cc *cc, u32 count)
 	unsigned long periods = (jiffies - cc->loss_at) / ROCE_CWND_STEP_PERIOD;
 	u32 step = int_sqrt(cc->cwnd * ROCE_CWND_STEP * ROCE_CWND_STEP);
 
-	step = step >> min(periods, BITS_PER_TYPE(step) - 1) ?: 1;
+	step = (step >> min(periods, BITS_PER_TYPE(step) - 1)) ?: 1;
 	if (cc->fast_path)
 		step = min(step, cc->cwnd);
 	cc->cwnd_cnt += count;
@@ -102,7 +102,7 @@ static void roce_cc_measure_path(struct roce_qp *qp, u32 flight)
 
 	if (!roce_cc_track_min_rtt(cc, rtt, sample)) {
 		/* Less than half, so that the queue is sure to empty. */
-		cc->target = cc->bound * 3 / 8;
+		cc->target = max(cc->bound, ROCE_BASE_WINDOW) * 3 / 8;
 		cc->draining = true;
 	} else {
 		wanted = clamp_t(u64, div_u64(2ULL * flight * rtt->min_rtt, sample),

@@ -40,7 +40,7 @@ void roce_dcqcn_on_mark(struct roce_qp *qp, const struct roce_packet *marked)
 	ktime_t now = ktime_get();
 
 	roce_count(qp, ROCE_ECN_MARKED, marked->segs);
-	/* Neither is ever held back, so a lower rate would not help. */
+	/* A QP that sends only these would be slowed for what it has merely received. */
 	if (marked->opcode == ROCE_OPCODE_CNP || marked->opcode == IB_OPCODE_RC_ACKNOWLEDGE)
 		return;
 	if (ktime_before(now, qp->dcqcn.next_cnp) || !roce_tx_begin(qp, &cnp))

@@ -12,7 +12,7 @@
 
 static bool roce_ecn = true;
 module_param_named(ecn, roce_ecn, bool, 0644);
-MODULE_PARM_DESC(ecn, "Send the packets of new RC and UC connections as ECN-capable (default: Y)");
+MODULE_PARM_DESC(ecn, "New RC and UC connections are ECN-capable, and obey CNPs (default: Y)");
 
 static int roce_path_refuse(struct ib_device *ibdev, const char *why)
 {

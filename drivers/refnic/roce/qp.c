@@ -74,6 +74,8 @@ static enum roce_counter roce_qp_dispatch(struct roce_qp *qp, struct roce_packet
 	if (unlikely(in->marked))
 		roce_dcqcn_on_mark(qp, pkt);
 	if (unlikely(pkt->opcode == ROCE_OPCODE_CNP)) {
+		if (INET_ECN_is_not_ect(qp->path.traffic_class))
+			return ROCE_DROP_OPCODE;
 		roce_dcqcn_on_cnp(qp);
 		return ROCE_NOT_DROPPED;
 	}

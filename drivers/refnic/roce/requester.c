@@ -121,6 +121,7 @@ static u32 roce_send_data(struct roce_qp *qp, struct refnic_send_wqe *wqe, u32 i
 	struct roce_packet pkt = roce_data_packet(qp, wqe, index, index + 1 == packets);
 	enum refnic_mem_status err;
 
+	req->paced = !quota;
 	if (!quota)
 		return 0;
 	pkt.ack_request = index + 1 == ack_end;
@@ -322,7 +323,7 @@ static bool roce_holds_back(const struct roce_qp *qp)
 	const struct roce_requester *req = &qp->req;
 
 	return req->backing_off || req->awaiting_page || qp->rx_deferred ||
-	       (qp->dcqcn.limited && req->next == req->una);
+	       (req->paced && req->next == req->una);
 }
 
 static void roce_check_timers(struct roce_qp *qp)
@@ -378,6 +379,7 @@ bool roce_requester_send(struct roce_qp *qp)
 	if (roce_timers_run(qp))
 		roce_check_timers(qp);
 	req->awaiting_page = false;
+	req->paced = false;
 	while (packets < ROCE_BUDGET && !req->backing_off && (sent = roce_send_next(qp))) {
 		if (!packets)
 			roce_ack_on_request(qp);

@@ -134,13 +134,18 @@ struct roce_route {
 	bool encapsulated;		/* by IPsec, or by a tunnel's netdev */
 };
 
+/*
+ * The probe timeout leads to SENT, and a response from there to ANSWERED or NEEDLESS. After
+ * NEEDLESS, unacknowledged packets are IN_DOUBT until the next response, or a timeout shows them
+ * lost. A rewind ends all of it.
+ */
 enum roce_probe {
 	ROCE_NO_PROBE,
 	ROCE_PROBE_SENT,
 	/* These two last until the batch of responses has been received. */
 	ROCE_PROBE_ANSWERED,
 	ROCE_PROBE_NEEDLESS,
-	ROCE_PROBE_IN_DOUBT,		/* it seemed needless, but no more responses have come */
+	ROCE_PROBE_IN_DOUBT,
 };
 
 struct roce_rtt {
@@ -200,6 +205,7 @@ struct roce_requester {
 	bool gap_seen;			/* it has gone back for a missing response */
 	bool timed_out;			/* what it sends again may also be on its way still */
 	bool awaiting_page;		/* no timer runs until the core kicks the engine */
+	bool paced;			/* the rate limiter has ended the last run */
 	bool backing_off;		/* it sends nothing until @back_off_end */
 	unsigned long back_off_end;
 	unsigned long timer_start;	/* when the ACK timeout began */

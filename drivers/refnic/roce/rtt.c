@@ -17,7 +17,8 @@
 #define ROCE_MIN_RTO		(250 * NSEC_PER_USEC)
 /* Until a packet has been lost, silence more likely means a busy peer. */
 #define ROCE_QUIET_RTO		(32 * NSEC_PER_MSEC)
-#define ROCE_MAX_BACKOFF	16
+/* The probe timeout then exceeds the longest ACK timeout. */
+#define ROCE_MAX_BACKOFF	21
 /* The specification lets the ACK timeout take up to four times what the QP's attribute says. */
 #define ROCE_MAX_TIMEOUT_FACTOR	4
 
@@ -51,7 +52,7 @@ void roce_rtt_begin_sample(struct roce_rtt *rtt, u32 psn)
 	rtt->timed_at = ktime_get();
 }
 
-/* Only a response lengthens the ACK timeout, so a dead peer takes no longer to notice. */
+/* Only a response lengthens the ACK timeout. Silence alone may be a dead peer. */
 static void roce_rtt_stretch_timeout(struct roce_rtt *rtt)
 {
 	rtt->stretched_ticks = nsecs_to_jiffies(2 * roce_rtt_rto(rtt) << rtt->backoff);
@@ -91,6 +92,7 @@ void roce_rtt_begin_probe(struct roce_rtt *rtt)
 	rtt->probe_start = ktime_get();
 }
 
+/* Whether a response, @nsecs after the probe, is neither too early nor too late to be its own. */
 static bool roce_rtt_answers_probe(const struct roce_rtt *rtt, s64 nsecs)
 {
 	return rtt->srtt && nsecs + ROCE_MIN_RTO >= rtt->min_rtt / 2 && nsecs <= roce_rtt_rto(rtt);

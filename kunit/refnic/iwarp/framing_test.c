@@ -151,7 +151,7 @@ static void fpdus_fit_the_segments(struct kunit *test)
 	struct tap *tap;
 
 	if (row->param)
-		mock_set_param(mock, row->param, row->value);
+		control_set_param(mock->fx, row->param, row->value);
 	mock->mss = row->emss + (init_net.ipv4.sysctl_tcp_timestamps ? TCPOLEN_TSTAMP_ALIGNED : 0);
 	mock_connect_with(mock, &(struct frame){ V2 | row->flags, 2, USUAL_DEPTHS });
 	mr = fx_register(&mock->fx->a, source, 0, LONGEST, FX_ACCESS_RW);

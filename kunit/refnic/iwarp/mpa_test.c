@@ -61,7 +61,7 @@ static struct mock *open_params(struct kunit *test, const struct params_row *row
 	struct mock *mock = mock_open(test, row->family);
 
 	if (row->param)
-		mock_set_param(mock, row->param, row->value);
+		control_set_param(mock->fx, row->param, row->value);
 	mock->out.crc = (row->peer.flags | row->ours.flags) & FRAME_CRC;
 	return mock;
 }
@@ -130,7 +130,7 @@ static void other_protocol_is_dropped(struct kunit *test)
 {
 	struct mock *mock = mock_open(test, FX_IPV4);
 
-	mock_set_param(mock, "mpa_timeout", "3600");
+	control_set_param(mock->fx, "mpa_timeout", "3600");
 	mock_device_listens(mock);
 	mock_tcp_connect(mock);
 	mock_write(mock, "MPA ID Rep", 10);
@@ -170,7 +170,7 @@ static void silent_peer_is_dropped(struct kunit *test)
 	struct mock *mock = mock_open(test, FX_IPV4);
 	unsigned long start = jiffies;
 
-	mock_set_param(mock, "mpa_timeout", "1");
+	control_set_param(mock->fx, "mpa_timeout", "1");
 	listen_on_port(mock, fx_row(test));
 	mock_tcp_connect(mock);
 	mock_write(mock, "MPA", 3);
@@ -191,7 +191,7 @@ static void silent_peers_hold_nobody_up(struct kunit *test)
 	struct mock *mock = mock_open(test, FX_IPV4);
 	struct socket *oldest;
 
-	mock_set_param(mock, "mpa_timeout", "3600");
+	control_set_param(mock->fx, "mpa_timeout", "3600");
 	listen_on_port(mock, fx_row(test));
 	mock_tcp_connect(mock);
 	oldest = mock->sock;
@@ -417,7 +417,7 @@ static void peer_to_peer_active(struct kunit *test)
 	const struct reply_row *row = fx_row(test);
 	struct mock *mock = mock_open(test, FX_IPV4);
 
-	mock_set_param(mock, "peer_to_peer", "Y");
+	control_set_param(mock->fx, "peer_to_peer", "Y");
 	mock_device_connects(mock, &(struct rdma_conn_param){});
 	mock_expect_frame(mock, false, &(struct frame){ V2 | FRAME_LARGE, 2, MODE_P2P | MODE_ANY });
 	mock_send_frame(mock, true, &row->reply);

@@ -113,7 +113,7 @@ static void transfer_waits(struct kunit *test)
 	struct ib_cq *cq;
 	u64 sent, received;
 
-	mock_set_param(mock, "max_ulpdu", "400");
+	control_set_param(mock->fx, "max_ulpdu", "400");
 	fx_connect(fx, &(struct fx_config){ .create_flags = IB_QP_CREATE_INTEGRITY_EN });
 	a = side_new(&fx->a, image, row->protect, !read);
 	b = side_new(&fx->b, image, row->protect, read);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The mock iWARP peer's sockets, and the device's side of a connection with it. */
 
-#include <linux/module.h>
 #include <net/tcp.h>
 #include <rdma/ib_addr.h>
 
@@ -38,40 +37,6 @@ struct mock *mock_open(struct kunit *test, enum fx_family family)
 		    (const union ib_gid *)&mock->fx->link->near.addr[family]);
 	((struct sockaddr_in *)&mock->addr)->sin_port = htons(FIRST_PORT + connections++ % PORTS);
 	return mock;
-}
-
-struct saved_param {
-	const struct kernel_param *kp;
-	char value[16];
-};
-
-static void restore_param(void *context)
-{
-	const struct saved_param *saved = context;
-
-	saved->kp->ops->set(saved->value, saved->kp);
-}
-
-/* Sets a parameter of the device's module until the case ends. */
-void mock_set_param(struct mock *mock, const char *name, const char *value)
-{
-	struct saved_param *saved = kunit_kzalloc(mock->test, sizeof(*saved), GFP_KERNEL);
-	const struct module *module = mock->fx->device->ops.owner;
-	char *page = kunit_kzalloc(mock->test, PAGE_SIZE, GFP_KERNEL);
-
-	KUNIT_ASSERT_TRUE(mock->test, saved && page);
-	if (!module)
-		kunit_skip(mock->test, "the parameters of a built-in driver are out of reach");
-#ifdef CONFIG_MODULES
-	for (unsigned int i = 0; i < module->num_kp; i++)
-		if (!strcmp(module->kp[i].name, name))
-			saved->kp = &module->kp[i];
-#endif
-	KUNIT_ASSERT_NOT_NULL(mock->test, saved->kp);
-	saved->kp->ops->get(page, saved->kp);
-	strscpy(saved->value, page);
-	fx_defer(mock->fx, restore_param, saved);
-	KUNIT_ASSERT_EQ(mock->test, saved->kp->ops->set(value, saved->kp), 0);
 }
 
 static struct socket *adopt_socket(struct mock *mock, struct socket *sock)

@@ -10,7 +10,7 @@
 
 #include <linux/kmsg_dump.h>
 
-#include "fixture.h"
+#include "control.h"
 
 extern struct fx_types fx_iwarp_types;
 
@@ -98,7 +98,6 @@ void mock_answer_rtr(struct mock *mock, u32 rtr);
 
 /* peer.c */
 struct mock *mock_open(struct kunit *test, enum fx_family family);
-void mock_set_param(struct mock *mock, const char *name, const char *value);
 struct socket *mock_socket(struct mock *mock);
 void mock_device_listens(struct mock *mock);
 void mock_tcp_connect(struct mock *mock);

@@ -247,7 +247,7 @@ static void peer_insists_on(struct kunit *test)
 
 	param.private_data = private_data;
 	param.private_data_len = 2;
-	mock_set_param(mock, "peer_to_peer", row->peer_to_peer ? "Y" : "N");
+	control_set_param(mock->fx, "peer_to_peer", row->peer_to_peer ? "Y" : "N");
 	mock_device_connects(mock, &param);
 	memzero_explicit(private_data, sizeof(private_data));
 

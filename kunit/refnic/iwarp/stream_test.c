@@ -200,7 +200,7 @@ static void tuple_split_on_departure(struct kunit *test)
 	const struct image_bytes *wire = &s->image->wire;
 	struct ib_sge sge = { 0, wire->len };
 
-	mock_set_param(mock, "max_ulpdu", row->max_ulpdu);
+	control_set_param(mock->fx, "max_ulpdu", row->max_ulpdu);
 	mock_connect(mock);
 	signed_load(s);
 	signed_activate(s, &fx->a);
@@ -221,7 +221,7 @@ static void sizes_around_a_segment(struct kunit *test)
 {
 	struct mock *mock = mock_open(test, FX_IPV4);
 
-	mock_set_param(mock, "max_ulpdu", "128");
+	control_set_param(mock->fx, "max_ulpdu", "128");
 	fx_connect(mock->fx, &(struct fx_config){ .create_flags = IB_QP_CREATE_INTEGRITY_EN });
 	signed_carry_sizes(mock->fx, 109, 115);
 }

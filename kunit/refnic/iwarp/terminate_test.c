@@ -233,7 +233,7 @@ static void key_dies_within_the_response(struct kunit *test)
 	struct segment terminate;
 	struct ib_mr *mr;
 
-	mock_set_param(mock, "max_ulpdu", "128");
+	control_set_param(mock->fx, "max_ulpdu", "128");
 	mock_connect(mock);
 	mr = fx_register(&fx->a, fx_blank_buf(fx, sink.length), 0, sink.length, FX_ACCESS_RW);
 	control_inject(fx, "page-fault opcode=read way=out nth=3 every=1");

@@ -126,6 +126,32 @@ static void window_follows_the_path(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, peer_receive(peer).psn, PSN(DEVICE_PSN + i));
 }
 
+FX_NO_ROWS(jitter_leaves_a_window, fx_refnic_roce_type);
+
+/* Each long round trip on a quiet QP shrinks the window for a while, but never from less. */
+static void jitter_leaves_a_window(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, &(struct fx_path){ .mtu = IB_MTU_256 });
+	struct ib_sge sge = fx_sge(fx_random_buf(peer->fx, MESSAGE, 1), 0, MESSAGE);
+	static const u32 pauses_ms[] = { 1050, 0, 1050 };
+	u32 sent = 0;
+
+	for (; sent <= ARRAY_SIZE(pauses_ms); sent++) {
+		u32 pause = sent ? pauses_ms[sent - 1] : 0;
+
+		msleep(pause + 10);
+		fx_post_op(&peer->fx->a, 1, IB_WR_RDMA_WRITE, NULL, 0, 0, 0);
+		peer_receive(peer);
+		if (pause)
+			msleep(50);
+		peer_acknowledge(peer, DEVICE_PSN + sent, ACK);
+		fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
+	}
+	fx_post_op(&peer->fx->a, 2, IB_WR_RDMA_WRITE, &sge, 1, 0, 0);
+	for (u32 i = 0; i < 3 * 256 / 8; i++)
+		KUNIT_ASSERT_EQ(test, peer_receive(peer).psn, PSN(DEVICE_PSN + sent + i));
+}
+
 /* A WRITE of three packets has gone out, and then its first packet @probes times more. */
 static struct peer *await_probes(struct kunit *test, u8 retries, unsigned int probes)
 {
@@ -193,6 +219,7 @@ static struct kunit_case congestion_cases[] = {
 	FX_CASE(read_keeps_to_the_window),
 	FX_CASE(slow_path_has_no_floor),
 	FX_CASE(window_follows_the_path),
+	FX_CASE(jitter_leaves_a_window),
 	FX_CASE(probe_finds_lost_packets),
 	FX_CASE(probe_finds_a_lost_ack),
 	FX_CASE(late_ack_repeats_nothing),

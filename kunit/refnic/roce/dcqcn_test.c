@@ -246,6 +246,50 @@ static void a_storm_slows_one_qp_for_a_while(struct kunit *test)
 	FX_AWAIT(test, writes_at_once(&fx->a, peer, &psn), "the rate stays low");
 }
 
+FX_NO_ROWS(a_limited_qp_still_times_out, fx_refnic_roce_type);
+
+/* The peer answers each READ without its first response, and keeps the rate limiter on. */
+static bool answer_badly(struct peer *peer, struct ib_wc *wc)
+{
+	struct packet packet;
+
+	if (peer_poll(peer, &packet)) {
+		peer_send(peer, cnp());
+		for (u32 i = 1; i < 3; i++)
+			peer_send(peer, (struct packet){
+				RESPONSE(MIDDLE), .psn = DEVICE_PSN + i,
+				.payload = peer->data->data, .len = PEER_MTU
+			});
+	}
+	return ib_poll_cq(peer->fx->a.send_cq, 1, wc) == 1;
+}
+
+static void a_limited_qp_still_times_out(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, &(struct fx_path){ .timeout = 15, .retries = 1 });
+	struct ib_sge sink = fx_sge(peer->region, 0, PEER_REGION);
+	struct ib_wc wc;
+
+	fx_post_op(&peer->fx->a, 1, IB_WR_RDMA_READ, &sink, 1, 0, 0);
+	FX_AWAIT(test, answer_badly(peer, &wc), "the READ goes on");
+	KUNIT_EXPECT_EQ(test, wc.status, IB_WC_RETRY_EXC_ERR);
+}
+
+FX_NO_ROWS(without_ecn, fx_refnic_roce_type);
+
+static void without_ecn(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, NULL);
+	u64 handled = control_counter(peer->fx, "rp_cnp_handled");
+
+	control_set_param(peer->fx, "ecn", "N");
+	peer_reconnect(peer);
+	peer_send(peer, cnp());
+	peer_expect_silence(peer);
+	KUNIT_EXPECT_EQ(test, arrived_class(peer), INET_ECN_NOT_ECT);
+	KUNIT_EXPECT_EQ(test, control_counter(peer->fx, "rp_cnp_handled"), handled);
+}
+
 FX_NO_ROWS(the_fault_marks, fx_refnic_roce_type);
 
 static void the_fault_marks(struct kunit *test)
@@ -268,6 +312,8 @@ static struct kunit_case dcqcn_cases[] = {
 	FX_CASE(cnps_slow_responses),
 	FX_CASE(reads_leave_the_requester_a_turn),
 	FX_CASE(a_storm_slows_one_qp_for_a_while),
+	FX_CASE(a_limited_qp_still_times_out),
+	FX_CASE(without_ecn),
 	FX_CASE(the_fault_marks),
 	{}
 };

@@ -2,7 +2,6 @@
 /* verbs_scenarios NAME [NUMBER]: what the stock programs never try. */
 
 #include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "pair.h"
@@ -439,13 +438,22 @@ static void add_qp(struct rdma_cm_id *id, const struct end *end)
 	check(!rdma_create_qp(id, end->pd, &init));
 }
 
+/* Free pages that wait in a CPU's own list are missing from MemFree. */
 static long free_kib(void)
 {
-	struct sysinfo info;
+	long pages = 0, count;
+	char line[256];
+	FILE *zones;
 
 	sleep(3);
-	check(!sysinfo(&info));
-	return info.freeram * info.mem_unit / 1024;
+	zones = fopen("/proc/zoneinfo", "r");
+	check(zones);
+	while (fgets(line, sizeof(line), zones))
+		if (sscanf(line, " pages free %ld", &count) == 1 ||
+		    sscanf(line, " count: %ld", &count) == 1)
+			pages += count;
+	fclose(zones);
+	return pages * PAGE / 1024;
 }
 
 /* For a benchmark: prints the KiB that a QP takes once it has connected, sent and received. */
