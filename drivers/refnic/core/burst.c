@@ -8,7 +8,7 @@
  *
  * A burst is a row of posts that ask for no completion, and follow each other more quickly than
  * the engine sends one. A post that asks for a completion rings at once, and so does any that
- * comes after a pause. Only the last requests of a burst can be late, by REFNIC_BURST_DELAY.
+ * comes after a pause, unless a batch has just gone. A request is at most REFNIC_BURST_DELAY late.
  */
 
 #include <linux/sched/clock.h>
@@ -43,13 +43,15 @@ static u32 refnic_burst_add(struct refnic_burst *burst, bool urgent, u64 now)
 
 	lockdep_assert_held(&burst->lock);
 
-	if (now - READ_ONCE(burst->last_post) > READ_ONCE(burst->run_time))
+	/* A pause behind a full batch may be the time that a peer on this host took for it. */
+	if (!burst->was_full && now - READ_ONCE(burst->last_post) > READ_ONCE(burst->run_time))
 		burst->posts = 0;
 	else if (!urgent && burst->posts < REFNIC_BURST_THRESHOLD)
 		burst->posts++;
 
 	due = ++burst->waiting;
-	if (urgent || burst->posts < REFNIC_BURST_THRESHOLD || due == REFNIC_BURST_BATCH) {
+	burst->was_full = !urgent && due == REFNIC_BURST_BATCH;
+	if (urgent || burst->posts < REFNIC_BURST_THRESHOLD || burst->was_full) {
 		burst->waiting = 0;
 		return due;
 	}

@@ -212,6 +212,7 @@ struct refnic_recv {
 struct refnic_burst {
 	spinlock_t lock;		/* covers the two counts */
 	u32 posts;			/* in this burst, up to the threshold */
+	bool was_full;			/* the last post ended a whole batch */
 	u32 waiting;
 	u64 last_post;			/* when it returned, by local_clock() */
 	u64 run_time;			/* of the engine, for a single post */

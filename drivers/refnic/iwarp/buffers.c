@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A connection has two large buffers: one that gathers an arriving FPDU, and the page of its
- * batches. It gets each when it has a use for it, and frees both once it has been idle.
+ * A connection has three large buffers: one that gathers an arriving FPDU, the page of its
+ * batches, and the page into which its socket has copied the MPA frame. It gets each when it has
+ * a use for it, and frees them once it has been idle.
  */
 
 #include "iwarp.h"
@@ -14,6 +15,7 @@
 /* In the task that connects the QP, whose memory cgroup is to pay for a process's buffer. */
 void iwarp_buffers_init(struct iwarp_qp *qp)
 {
+	qp->used_at = jiffies;
 	qp->memcg = qp->ibqp->uobject ? get_mem_cgroup_from_mm(current->mm) : NULL;
 }
 
@@ -43,12 +45,21 @@ static void iwarp_buffers_free_rx(struct iwarp_qp *qp)
 	qp->rx_fpdu = NULL;
 }
 
+/* Skbs keep their own references. */
+static void iwarp_buffers_free_frag(struct page_frag *frag)
+{
+	if (frag->page)
+		put_page(frag->page);
+	*frag = (struct page_frag) {};
+}
+
 /* At the end of each run. A QP that reclaim depends on keeps what it has. */
 void iwarp_buffers_expire(struct iwarp_qp *qp)
 {
 	struct iwarp_conn *conn = qp->conn;
+	struct sock *sk = conn->sock->sk;
 
-	if ((!qp->rx_fpdu && !conn->batch.page) || refnic_qp_memalloc(qp->ibqp))
+	if ((!qp->rx_fpdu && !conn->batch.page && !sk->sk_frag.page) || refnic_qp_memalloc(qp->ibqp))
 		return;
 	if (time_before(jiffies, qp->used_at + IWARP_IDLE_TIME)) {
 		refnic_engine_kick_at(qp->ibqp, qp->used_at + IWARP_IDLE_TIME);
@@ -57,11 +68,13 @@ void iwarp_buffers_expire(struct iwarp_qp *qp)
 
 	if (!qp->stream.rx_length && !qp->stream.rx_blocked)
 		iwarp_buffers_free_rx(qp);
-	if (conn->batch.page && conn->batch_sent == conn->batch.offset) {
-		put_page(conn->batch.page);
-		conn->batch = (struct page_frag) {};
+	if (conn->batch_sent == conn->batch.offset) {
+		iwarp_buffers_free_frag(&conn->batch);
 		conn->batch_sent = 0;
 	}
+	lock_sock(sk);
+	iwarp_buffers_free_frag(&sk->sk_frag);
+	release_sock(sk);
 }
 
 /* The batch is the connection's, which may still have to send it. */

@@ -209,7 +209,7 @@ struct iwarp_qp {
 	struct wait_queue_entry wait;
 	u8 *rx_fpdu;			/* or NULL: see buffers.c */
 	struct mem_cgroup *memcg;	/* a reference, for a process's QP */
-	unsigned long used_at;		/* when either buffer last was */
+	unsigned long used_at;		/* when a buffer last was */
 	bool connecting;		/* the MPA Reply has not come */
 	bool watching_removal;
 	unsigned long connect_start;
