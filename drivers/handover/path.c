@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Choosing the path of an I/O. Whatever the device cannot safely do goes through bounce memory. */
 
+#include <linux/export.h>
+
 #include "handover.h"
 
 /*
@@ -73,3 +75,10 @@ enum handover_path handover_path(const struct handover_params *params,
 		return HANDOVER_OFFLOAD;
 	return HANDOVER_BOUNCE;
 }
+
+bool rdma_handover_bounces(const struct rdma_handover *pool,
+			   const struct rdma_handover_buffer *buffer)
+{
+	return buffer->data_nents && handover_path(&pool->params, buffer) == HANDOVER_BOUNCE;
+}
+EXPORT_SYMBOL_GPL(rdma_handover_bounces);

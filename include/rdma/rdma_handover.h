@@ -300,6 +300,21 @@ rdma_handover_reserve(struct rdma_handover *pool,
 int rdma_handover_prepare(struct rdma_handover_io *io);
 
 /**
+ * rdma_handover_bounces() - would this I/O go through bounce memory?
+ * @pool: the pool
+ * @buffer: as for rdma_handover_reserve()
+ *
+ * Preparing and finishing such an I/O take time for each byte, which a caller may want to spend
+ * outside its locks. The device never gets @buffer's memory, so the I/O can still be released
+ * after that has been freed.
+ *
+ * Context: any.
+ * Return: true if so, as when protection is in software.
+ */
+bool rdma_handover_bounces(const struct rdma_handover *pool,
+			   const struct rdma_handover_buffer *buffer);
+
+/**
  * rdma_handover_wire_length() - bytes that the buffer takes on the wire
  * @io: a reserved I/O
  *

@@ -10,6 +10,7 @@
  *
  * 1. It takes and drops setup_mutex. Nothing is built afterwards.
  * 2. It detaches the session. No send is posted afterwards, and new commands are requeued.
+ *    It waits for the submitters that are preparing a command without the session's locks.
  *    A running receive handler may still post, but the drain waits for it on the same CQ.
  * 3. It drains and destroys the QP, and frees the CQ. No completion or QP event is handled
  *    afterwards, and no key can be used, because the PD has no other QP.
@@ -72,7 +73,7 @@ void siser_conn_attach(struct siser_conn *conn, bool attach)
 
 	spin_lock_bh(&session->frwd_lock);
 	spin_lock(&session->back_lock);
-	ss->conn = attach ? conn : NULL;
+	rcu_assign_pointer(ss->conn, attach ? conn : NULL);
 	WRITE_ONCE(conn->detached, !attach);
 	spin_unlock(&session->back_lock);
 	spin_unlock_bh(&session->frwd_lock);
@@ -113,6 +114,8 @@ static void siser_conn_close_work(struct work_struct *work)
 
 	if (iscsi)
 		siser_conn_attach(conn, false);
+	if (conn->pool)
+		synchronize_rcu();
 	siser_conn_destroy_qp(conn);
 	if (iscsi) {
 		siser_tasks_cancel(iscsi->session);

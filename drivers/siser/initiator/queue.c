@@ -129,7 +129,7 @@ static COMPAT_QC_STATUS siser_queue_in_turn(struct Scsi_Host *shost, struct sise
 	/* The mark is cleared first, because a command that is sent may complete at any time. */
 	siser_scsi_set_requeued(sc, false);
 	if (likely(!wait))
-		status = iscsi_queuecommand(shost, sc);
+		status = siser_submit(shost, sc);
 
 	if (unlikely(status)) {
 		siser_scsi_set_requeued(sc, true);
@@ -146,7 +146,7 @@ COMPAT_QC_STATUS siser_queuecommand(struct Scsi_Host *shost, struct scsi_cmnd *s
 
 	/* The commands of a scan and of error handling bypass the starved list. */
 	if (unlikely(!lun || siser_scsi_is_from_eh(sc)))
-		return iscsi_queuecommand(shost, sc);
+		return siser_submit(shost, sc);
 	if (likely(!siser_disk_refuses(lun, sc)))
 		return siser_queue_in_turn(shost, lun, sc);
 

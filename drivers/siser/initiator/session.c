@@ -47,7 +47,7 @@ static const struct scsi_host_template siser_host_template = {
 	.name = "siser: iSCSI over RDMA with T10-PI",
 	/* iscsid finds the transport of a host by this name. */
 	.proc_name = "iscsi_iser",
-	.cmd_size = sizeof(struct iscsi_cmd),
+	.cmd_size = sizeof(struct siser_cmd),
 	.queuecommand = siser_queuecommand,
 	.sdev_configure = siser_sdev_configure,
 	.sdev_destroy = siser_sdev_destroy,
@@ -322,7 +322,8 @@ static int siser_create_pool(struct siser_conn *conn, const struct Scsi_Host *sh
 	if (IS_ERR(pool))
 		return PTR_ERR(pool);
 
-	conn->pool = pool;
+	/* Pairs with siser_prepare_early(). */
+	smp_store_release(&conn->pool, pool);
 	return 0;
 }
 

@@ -126,7 +126,7 @@ struct siser_queue {
 };
 
 struct siser_session {
-	struct siser_conn *conn;	/* written under both session locks */
+	struct siser_conn __rcu *conn;	/* written under both session locks */
 	struct siser_queue queue;
 	struct xarray luns;
 	bool pi_require;		/* the module parameter at login */
@@ -145,6 +145,13 @@ enum siser_pending {
 	SISER_PENDING_RESPONSE		= BIT(0),
 	SISER_PENDING_SEND		= BIT(1),
 	SISER_PENDING_INVALIDATE	= BIT(2),
+	SISER_PENDING_VERIFY		= BIT(3),	/* alone, after the others */
+};
+
+/* Our part of a scsi_cmnd. libiscsi's must come first. */
+struct siser_cmd {
+	struct iscsi_cmd iscsi;
+	struct siser_prepared *prepared;	/* valid only within siser_submit() */
 };
 
 /* Our part of an iscsi_task. The submitter owns it until it sets @sent. */
@@ -213,6 +220,10 @@ void siser_dma_free_all(struct siser_conn *conn);
 void siser_iscsi_suppress_errors(struct iscsi_session *session);
 void siser_iscsi_allow_errors(struct iscsi_session *session);
 void siser_destroy_conn(struct iscsi_cls_conn *cls_conn);
+
+/* map.c */
+COMPAT_QC_STATUS siser_submit(struct Scsi_Host *shost, struct scsi_cmnd *sc);
+int siser_map_data(struct siser_task *st);
 
 /* prot.c */
 void siser_prot_init_host(struct Scsi_Host *shost);

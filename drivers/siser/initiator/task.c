@@ -3,7 +3,7 @@
  * The life of a task. A protected READ goes like this:
  *
  * 1. siser_queuecommand() passes the command to libiscsi, which calls siser_init_task().
- *    That has rdma_handover map the data and the tuples under one key.
+ *    In map.c, rdma_handover maps the data and the tuples under one key.
  * 2. siser_xmit_task() posts the key's registration and the SCSI Command PDU, which
  *    advertises the key. The target writes the blocks, each with its tuple, by RDMA.
  * 3. siser_task_response() gets the SCSI Response. If that did not invalidate the key,
@@ -72,38 +72,6 @@ static bool siser_can_send(struct siser_conn *conn, unsigned int pdus)
 	return siser_send_has_room(conn, pdus);
 }
 
-static int siser_map_data(struct siser_task *st)
-{
-	struct iscsi_task *task = st->task;
-	struct scsi_cmnd *sc = task->sc;
-	struct rdma_handover_buffer buffer = {
-		.dir = sc->sc_data_direction,
-		.data = scsi_sglist(sc),
-		.data_nents = scsi_sg_count(sc),
-		.length = scsi_bufflen(sc),
-	};
-	struct rdma_handover_io *io;
-	int err;
-
-	if (task->protected)
-		siser_prot_init_buffer(sc, &buffer);
-	buffer.send_only = buffer.dir == DMA_TO_DEVICE &&
-		task->imm_count + task->unsol_r2t.data_length == scsi_transfer_length(sc);
-
-	io = rdma_handover_reserve(st->conn->pool, &buffer);
-	if (IS_ERR(io))
-		return PTR_ERR(io);
-
-	err = rdma_handover_prepare(io);
-	if (err) {
-		rdma_handover_release(io);
-		return err;
-	}
-	st->io = io;
-	st->has_rkey = !buffer.send_only;
-	return 0;
-}
-
 /* Whatever was negotiated, an initiator may leave all of a write for the target to solicit. */
 static void siser_drop_unsolicited(struct siser_task *st)
 {
@@ -148,7 +116,7 @@ int siser_init_task(struct iscsi_task *task)
 	int err;
 
 	lockdep_assert_held(&session->frwd_lock);
-	st->conn = ss->conn;
+	st->conn = rcu_dereference_protected(ss->conn, true);
 	st->pdus = 0;
 	st->has_rkey = false;
 	if (!task->sc)
@@ -207,10 +175,33 @@ void siser_cleanup_task(struct iscsi_task *task)
 		siser_scsi_restore_retries(sc);
 }
 
+/*
+ * Verifying a read takes time for each block, so a completion handler drops the lock for it. The
+ * teardown waits for the handler, and an error handler for the event that is pending meanwhile.
+ */
+static u32 siser_verify(struct siser_task *st)
+	__must_hold(&st->task->conn->session->back_lock)
+{
+	struct iscsi_session *session = st->task->conn->session;
+	struct scsi_cmnd *sc = st->task->sc;
+	u32 length;
+
+	if (!st->task->protected || sc->sc_data_direction != DMA_FROM_DEVICE || st->aborted ||
+	    st->conn->detached)
+		return siser_prot_finish(sc, st->io);
+
+	st->pending = SISER_PENDING_VERIFY;
+	spin_unlock(&session->back_lock);
+	length = siser_prot_finish(sc, st->io);
+	spin_lock(&session->back_lock);
+	st->pending = 0;
+	return length;
+}
+
 static void siser_finish_data(struct siser_task *st)
 {
 	struct scsi_cmnd *sc = st->task->sc;
-	u32 length = siser_prot_finish(sc, st->io);
+	u32 length = siser_verify(st);
 
 	if (unlikely(sc->cmnd[0] == READ_CAPACITY || sc->cmnd[0] == SERVICE_ACTION_IN_16))
 		siser_disk_snoop_capacity(sc, length);
@@ -258,7 +249,7 @@ static bool siser_invalidate(struct siser_task *st, const struct ib_wc *response
 	return !err;
 }
 
-/* Takes @events off st->pending. The last event ends the task. */
+/* Takes @events off st->pending. The last event ends the task, and may drop the lock for that. */
 void siser_task_event(struct siser_task *st, unsigned int events)
 {
 	lockdep_assert_held(&st->task->conn->session->back_lock);
@@ -333,6 +324,7 @@ static bool siser_has_aborted(struct iscsi_session *session)
 void siser_tasks_wait_aborted(struct iscsi_session *session)
 {
 	struct siser_session *ss = session->dd_data;
+	struct siser_conn *conn;
 
 	/* iscsi_conn_teardown() takes this mutex, so the session outlives a reset by ioctl. */
 	guard(mutex)(&session->eh_mutex);
@@ -341,8 +333,9 @@ void siser_tasks_wait_aborted(struct iscsi_session *session)
 		return;
 
 	spin_lock_bh(&session->back_lock);
-	if (ss->conn)
-		siser_conn_fail(ss->conn, "an aborted command's key was not invalidated in time");
+	conn = rcu_dereference_protected(ss->conn, lockdep_is_held(&session->back_lock));
+	if (conn)
+		siser_conn_fail(conn, "an aborted command's key was not invalidated in time");
 	spin_unlock_bh(&session->back_lock);
 	wait_var_event(ss, !siser_has_aborted(session));
 }
