@@ -28,14 +28,18 @@ static void roce_reader_open(struct roce_reader *reader, struct sk_buff *skb)
 	reader->in_place = !skb_has_shared_frag(skb);
 }
 
+static void roce_reader_advance(struct roce_reader *reader, u32 offset)
+{
+	reader->start = offset;
+	reader->end = offset + skb_seq_read(offset, &reader->block, &reader->seq);
+}
+
 /* Like skb_header_pointer(), but it copies no page fragment needlessly. @offset only rises. */
 static __always_inline const void *roce_reader_get(struct roce_reader *reader, u32 offset, u32 len,
 						   void *buffer)
 {
-	if (offset + len > reader->end && reader->in_place) {
-		reader->start = offset;
-		reader->end = offset + skb_seq_read(offset, &reader->block, &reader->seq);
-	}
+	if (offset + len > reader->end && reader->in_place)
+		roce_reader_advance(reader, offset);
 	if (likely(offset + len <= reader->end))
 		return reader->block + (offset - reader->start);
 	return skb_copy_bits(reader->seq.root_skb, offset, buffer, len) ? NULL : buffer;
@@ -106,21 +110,43 @@ static bool roce_can_coalesce(const struct roce_packet *pkt)
 	       pkt->size == pkt->payload_len + ROCE_MIN_PACKET;
 }
 
-/* Adds to @pkt the good middle packets that follow it in memory and in sequence. */
+/* The next packet, if it is as long as the last and can be read in place. */
+static __always_inline const struct roce_bth *roce_parse_peek(struct roce_parser *in)
+{
+	struct roce_reader *reader = &in->reader;
+	u32 offset = in->part.offset, end = offset + in->part.gso_size;
+
+	if (end > in->part.end)
+		return NULL;
+	/* With high memory, the last fragment would no longer be mapped. */
+	if (offset == reader->end && !IS_ENABLED(CONFIG_HIGHMEM))
+		roce_reader_advance(reader, offset);
+	return end <= reader->end ? (const void *)reader->block + (offset - reader->start) : NULL;
+}
+
+/*
+ * Adds to @pkt the good middle packets that follow it in sequence, at equal distances in memory.
+ * After GRO each lies in a buffer of its own, but a driver often cuts those from one large page.
+ */
 static void roce_parse_coalesce(struct roce_parser *in, const struct roce_bth *first,
 				struct roce_packet *pkt)
 {
+	const struct roce_bth *bth = roce_parse_peek(in);
+	unsigned long stride = (unsigned long)bth - (unsigned long)first;
 	struct roce_skb_cb *part = &in->part;
-	u32 end = min(part->end, in->reader.end), size = part->gso_size;
 
-	for (; part->offset + size <= end; part->offset += size, part->index++, pkt->segs++) {
-		const struct roce_bth *bth = (const void *)first + pkt->segs * size;
-
+	if (!bth || stride < pkt->size || stride > SZ_64K)
+		return;
+	pkt->stride = stride;
+	for (; bth == (const void *)first + pkt->segs * stride; bth = roce_parse_peek(in)) {
 		if (bth->opcode != first->opcode || bth->flags != first->flags ||
 		    bth->pkey != first->pkey || bth->qpn != first->qpn ||
 		    bth->psn != roce_bth_psn_after(first, pkt->segs) ||
-		    !roce_parse_icrc(in, bth, size, part->index))
+		    !roce_parse_icrc(in, bth, pkt->size, part->index))
 			return;
+		part->offset += pkt->size;
+		part->index++;
+		pkt->segs++;
 	}
 }
 

@@ -412,14 +412,14 @@ static inline u32 roce_packet_count(const struct roce_qp *qp, u32 length)
 	return DIV_ROUND_UP(length, qp->mtu) ?: 1;
 }
 
-/* An ICRC and a BTH lie between the payloads of coalesced packets. */
+/* At least an ICRC and a BTH lie between the payloads of coalesced packets. */
 static inline struct refnic_payload roce_payload(const struct roce_packet *pkt)
 {
 	return (struct refnic_payload) {
 		.at = (void *)pkt->payload,
 		.len = pkt->segs * pkt->payload_len,
 		.piece = pkt->payload_len,
-		.gap = ROCE_MIN_PACKET,
+		.gap = pkt->stride - pkt->payload_len,
 	};
 }
 
@@ -432,7 +432,7 @@ static inline void roce_packet_trim(struct roce_packet *pkt, u32 wanted)
 	if (unlikely(skip && skip < pkt->segs)) {
 		pkt->psn = wanted;
 		pkt->segs -= skip;
-		pkt->payload += skip * pkt->size;
+		pkt->payload += skip * pkt->stride;
 	}
 }
 

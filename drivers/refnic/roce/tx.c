@@ -375,6 +375,7 @@ bool roce_tx_begin(struct roce_qp *qp, struct roce_packet *pkt)
 	lockdep_assert_in_softirq();
 
 	pkt->size = roce_wire_size(pkt);
+	pkt->stride = pkt->size;
 	if (!roce_tx_reserve(qp, page, pkt->size))
 		return false;
 	if (pkt->segs > 1 && pkt->size == tx->gso_size)

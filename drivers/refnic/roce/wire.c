@@ -213,6 +213,7 @@ bool roce_wire_decode(struct roce_packet *pkt, const struct roce_bth *bth, unsig
 		.psn = be32_to_cpu(bth->psn) & ROCE_24_BITS,
 		.segs = 1,
 		.size = size,
+		.stride = size,
 		.payload = (const void *)bth + headers,
 		.payload_len = size - headers - pad - ROCE_ICRC_SIZE,
 	};

@@ -150,7 +150,7 @@ enum roce_opcode_flag {
  * The transport headers of a packet. The opcode says which members are valid.
  *
  * Most of a long message is middle packets that differ only in their PSN. Where @segs of them
- * lie one behind the other, they are coalesced: one of these stands for all, which then take
+ * lie equally far apart, they are coalesced: one of these stands for all, which then take
  * one key lookup and one step of the protocol. That saves 28 % of the instructions of
  * a 256 KiB read.
  */
@@ -165,6 +165,7 @@ struct roce_packet {
 	u32 psn;
 	u32 segs;			/* a sender may leave it 0, for 1 */
 	u32 size;			/* of each packet, from the BTH to the end */
+	u32 stride;			/* from each of them to the next, in memory */
 	u32 msn;
 	u32 qkey;
 	u32 source_qpn;

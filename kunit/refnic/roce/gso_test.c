@@ -17,6 +17,7 @@
 struct gso {
 	struct peer *peer;
 	bool equal_ids;
+	const u16 *places;	/* of each packet in one page, as GRO leaves them; or NULL */
 	u32 count, size, outer, len;
 	u8 bytes[(PACKETS + 1) * 1100];
 };
@@ -65,6 +66,23 @@ static void gso_set_lengths(struct gso *gso)
 	ip_send_check(ip);
 }
 
+/* Moves each packet, which the linear part had, to a fragment of its own. */
+static void gso_scatter(struct gso *gso, struct sk_buff *skb)
+{
+	struct page *page = alloc_pages(GFP_KERNEL | __GFP_COMP, get_order(SZ_16K));
+
+	KUNIT_ASSERT_NOT_NULL(gso->peer->test, page);
+	skb_trim(skb, gso->outer);
+	for (u32 i = 0; i < gso->count; i++) {
+		u32 len = min(gso->size, gso->len - skb->len);
+
+		memcpy(page_address(page) + gso->places[i], gso->bytes + skb->len, len);
+		get_page(page);
+		skb_add_rx_frag(skb, i, page, gso->places[i], len, len);
+	}
+	put_page(page);
+}
+
 /* Hands the packets to the device's netdev as GRO would. All but @linear bytes are in pages. */
 static void gso_arrives(struct gso *gso, u32 linear)
 {
@@ -83,6 +101,8 @@ static void gso_arrives(struct gso *gso, u32 linear)
 	skb->len = gso->len;
 	gso_set_lengths(gso);
 	skb_store_bits(skb, 0, gso->bytes, gso->len);
+	if (gso->places)
+		gso_scatter(gso, skb);
 	skb->dev = peer->near;
 	skb->protocol = htons(peer->out.family == FX_IPV4 ? ETH_P_IP : ETH_P_IPV6);
 	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
@@ -132,12 +152,17 @@ static const struct layout_row {
 	enum fx_family family;
 	u32 linear;
 	bool equal_ids;
+	u16 places[PACKETS];
 } layout_rows[] = {
 	{ "in one piece", FX_IPV4, U32_MAX },
 	{ "in pages", FX_IPV4 },
 	{ "cut in a BTH", FX_IPV4, 28 + 1040 + 6 },
 	{ "with equal IDs", FX_IPV4, U32_MAX, true },
 	{ "IPv6", FX_IPV6, 2000 },
+	{ "equally far apart", FX_IPV4, U32_MAX,
+	  .places = { 0, 1600, 3200, 4800, 6400, 8000, 9600, 11200 } },
+	{ "at any distance", FX_IPV4, U32_MAX,
+	  .places = { 0, 1600, 3200, 6400, 4800, 8000, 9100, 12000 } },
 };
 
 FX_ROWS(gso_skb_is_received, fx_wire_types, layout_rows);
@@ -150,6 +175,7 @@ static void gso_skb_is_received(struct kunit *test)
 	struct gso *gso = gso_new(peer);
 
 	gso->equal_ids = row->equal_ids;
+	gso->places = row->places[1] ? row->places : NULL;
 	post_region(peer);
 	gso_add_send(gso, 0, PACKETS);
 	gso_arrives(gso, row->linear);
