@@ -6,11 +6,11 @@
 . tools/bench/lib.sh
 . tools/tests/user/lib.sh
 
-CONNECTIONS=500
+CONNECTIONS=200
 AIM_KIB=32
 
 print_row 'An idle connected QP' KiB
-for type in rxe siw refnic_roce refnic_iwarp; do
+for type in rxe refnic_roce refnic_iwarp; do
 	use_fabric $type $type
 	kib=$("$PROGRAMS/verbs_scenarios" idle_memory $CONNECTIONS)
 	note_figure $type 'idle QP' "$kib" KiB

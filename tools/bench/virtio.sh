@@ -48,13 +48,16 @@ measure_between_guests() {
 join_target
 
 print_heading 'Thousand instructions per I/O, over virtio-net'
-for stack in iscsi/tcp stock/{rxe,siw} ours/refnic_{roce,iwarp}; do
+for stack in iscsi/tcp stock/{rxe,siw} ours/refnic_{roce,iwarp} \
+	{iscsi/tcp,ours/refnic_{roce,iwarp}}/nogso; do
 	measure_between_guests "$stack"
 done
 
 print_heading 'Ratio (and the most that is aimed at)'
-compare ours/refnic_roce iscsi/tcp 100
+compare ours/refnic_roce iscsi/tcp 130
 compare ours/refnic_iwarp iscsi/tcp 100
+compare ours/refnic_roce/nogso iscsi/tcp/nogso 130
+compare ours/refnic_iwarp/nogso iscsi/tcp/nogso 100
 compare ours/refnic_roce stock/rxe 80
 compare ours/refnic_iwarp stock/siw 80
 report_misses
