@@ -15,7 +15,7 @@ WINDOW=6
 # By transport, separated by spaces.
 declare -A DISKS=()
 declare -A IFACES=([roce]=iser [tcp]=default)
-declare -A DIRECTIONS=([read]='v0 v1' [write]='v1 v0')
+declare -A DIRECTIONS=([read]='s0 s1' [write]='s1 s0')
 
 # The switch must see single packets, which no longer belong to a socket: a socket that does own
 # its packets holds back until the queue has sent them. netem disowns them.
@@ -62,16 +62,14 @@ add_sessions() {
 	done
 }
 
-# sample DIRECTION DISK...: prints the packets that went into the switch and out of it, and the
+# sample DIRECTION DISK...: prints the packets that the switch has received and dropped, and the
 # KiB that each disk has moved.
 sample() {
 	local from to disk fields
 
 	read -r from to <<<"${DIRECTIONS[$1]}"
-	for disk in "$from/statistics/tx" "$to/statistics/rx"; do
-		read -r fields <"/sys/class/net/${disk}_packets"
-		echo -n "$fields "
-	done
+	[[ $(tc -s qdisc show dev "$to" root) =~ dropped\ ([0-9]+) ]]
+	echo -n "$(net_counter "$from" rx_packets) ${BASH_REMATCH[1]} "
 	for disk in "${@:2}"; do
 		read -r -a fields <"/sys/block/$disk/stat"
 		echo -n "$(((fields[2] + fields[6]) / 2)) "
@@ -106,8 +104,7 @@ contend() {
 		TOTAL=$((TOTAL + KIBS[-1]))
 	done
 	((TOTAL)) || fail 'no I/O completed'
-	i=$((after[0] - before[0]))
-	DROPPED=$(decimal $((100 * (i - after[1] + before[1]))) $i 1)
+	DROPPED=$(decimal $((100 * (after[1] - before[1]))) $((after[0] - before[0])) 1)
 }
 
 # first_disks TRANSPORT COUNT

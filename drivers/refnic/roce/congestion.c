@@ -24,12 +24,13 @@
 #define ROCE_FAST_RTT			(500 * NSEC_PER_USEC)
 #define ROCE_FAST_MIN_CWND		8
 /*
- * Elsewhere it gains one packet for each 32 * sqrt(cwnd) that are acknowledged. The waste is then
- * 3 % at a window of 4, and less above, and small windows catch up with large ones. It gains twice
- * as fast after each period without loss, since the path must then have room.
+ * Elsewhere cwnd gains a packet only when so many more than a window have been acknowledged, which
+ * keeps the waste under 3 %.
  */
-#define ROCE_CWND_STEP			32
-#define ROCE_CWND_STEP_PERIOD		(2 * HZ)
+#define ROCE_SLOW_EXTRA_ACKS		64
+/* cwnd grows twice as fast after each such time without loss, since the path must have room. */
+#define ROCE_GROWTH_PERIOD		(2 * HZ)
+#define ROCE_MIN_ACKS_PER_GAIN		12U
 
 /* At least two packets of a window ask for an ACK, so that the window keeps moving. */
 static void roce_cc_set_window(struct roce_cc *cc)
@@ -69,12 +70,10 @@ void roce_cc_on_loss(struct roce_requester *req)
 
 static void roce_cc_grow_cwnd(struct roce_cc *cc, u32 count)
 {
-	unsigned long periods = (jiffies - cc->loss_at) / ROCE_CWND_STEP_PERIOD;
-	u32 step = int_sqrt(cc->cwnd * ROCE_CWND_STEP * ROCE_CWND_STEP);
+	unsigned long periods = (jiffies - cc->loss_at) / ROCE_GROWTH_PERIOD;
+	u32 step = cc->cwnd + (cc->fast_path ? 0 : ROCE_SLOW_EXTRA_ACKS);
 
-	step = (step >> min(periods, BITS_PER_TYPE(step) - 1)) ?: 1;
-	if (cc->fast_path)
-		step = min(step, cc->cwnd);
+	step = max(step >> min(periods, BITS_PER_TYPE(step) - 1), min(step, ROCE_MIN_ACKS_PER_GAIN));
 	cc->cwnd_cnt += count;
 	cc->cwnd += cc->cwnd_cnt / step;
 	cc->cwnd_cnt %= step;

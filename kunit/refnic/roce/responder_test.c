@@ -157,7 +157,7 @@ static void change_sealed(struct peer *peer, enum damage damage)
 		frame_set_icrc(frame);
 		break;
 	case ROUTED:
-		frame->bytes[1] ^= 0xf3;
+		frame->bytes[1] ^= 0xe2;
 		frame->bytes[ipv4 ? 8 : 7]--;
 		frame_bth(frame)[BTH_CONGESTION] = 0xc0;
 		break;
