@@ -137,6 +137,7 @@ void handover_unmap(struct rdma_handover_io *io)
 void handover_mr_init(struct handover_mr *mr, struct ib_mr *ibmr, enum ib_wr_opcode opcode)
 {
 	mr->reg.mr = ibmr;
+	mr->reg.key = ibmr->rkey;
 	mr->reg.wr.opcode = opcode;
 	mr->reg.wr.wr_cqe = &handover_log_cqe;
 	mr->inv.opcode = IB_WR_LOCAL_INV;
@@ -160,7 +161,8 @@ int handover_mr_map(struct rdma_handover_io *io, struct handover_mr *mr, u32 fir
 		return handover_reject(io->pool->device, -EINVAL,
 				       "the data list has gaps that boundary_mask forbids");
 	}
-	ib_update_fast_reg_key(ibmr, ib_inc_rkey(ibmr->rkey));
+	/* From the last that was posted, so that an I/O which never is uses up none. */
+	ib_update_fast_reg_key(ibmr, ib_inc_rkey(mr->reg.key));
 	mr->reg.access = access;
 	return 0;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The constants of crc_copy.h, and its way into the FPU. */
 
+#include <linux/cpufeature.h>
 #include <linux/crc-t10dif.h>
-#include <asm/cpufeature.h>
 #include <asm/fpu/api.h>
 
 #include "crc_copy.h"

@@ -26,7 +26,7 @@ void pi_crc_init(void);
 bool pi_crc_begin(const struct ib_t10_dif_domain *domain);
 void pi_crc_end(void);
 
-#define pi_crc_copy_chunks(to, from, powers, offsets)					\
+#define pi_crc_copy_chunks(to, from, powers, offsets) ({				\
 	asm volatile(".irp at, " offsets "\n\t"						\
 		     "vmovdqu \\at(%1), %%xmm1\n\t"					\
 		     "vmovdqu %%xmm1, \\at(%0)\n\t"					\
@@ -35,7 +35,8 @@ void pi_crc_end(void);
 		     "vpclmulqdq $0x11, \\at(%2), %%xmm1, %%xmm1\n\t"			\
 		     "vpxor %%xmm2, %%xmm0, %%xmm0\n\t"					\
 		     "vpxor %%xmm1, %%xmm0, %%xmm0\n\t"					\
-		     ".endr" : : "r" (to), "r" (from), "r" (powers) : "memory")
+		     ".endr" : : "r" (to), "r" (from), "r" (powers) : "memory");		\
+})
 
 /* Copies whole chunks. @rest counts the bytes from the first of them to the end of the block. */
 static __always_inline void pi_crc_copy(void *to, const void *from, size_t len, size_t rest)

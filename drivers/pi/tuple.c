@@ -261,7 +261,8 @@ static __always_inline void pi_pass_tuple(struct rdma_pi *pi, struct rdma_pi_flo
 
 /* As pi_pass_tuple(), between @memory and the wire, where the tuple may span two packets. */
 static __always_inline void pi_move_tuple(struct rdma_pi *pi, struct rdma_pi_flow *flow, u64 want,
-					  u64 mask, struct pi_pieces *wire, void *memory, bool store)
+					  u64 mask, struct pi_pieces *wire, void *memory,
+					  bool store)
 {
 	size_t n = pi->wire_stride - pi->interval;
 	u8 copy[RDMA_PI_TUPLE_SIZE];

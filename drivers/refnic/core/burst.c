@@ -74,7 +74,7 @@ void refnic_burst_ring(struct refnic_qp *qp, bool urgent)
 	spin_unlock_irq(&burst->lock);
 	if (due) {
 		refnic_engine_kick(&qp->ibqp);
-		/* An engine's thread that is about to displace us is part of what the post costs. */
+		/* An engine's thread that is about to displace us is part of the post's cost. */
 		cond_resched();
 		end = local_clock();
 	}

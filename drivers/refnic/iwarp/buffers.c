@@ -59,7 +59,8 @@ void iwarp_buffers_expire(struct iwarp_qp *qp)
 	struct iwarp_conn *conn = qp->conn;
 	struct sock *sk = conn->sock->sk;
 
-	if ((!qp->rx_fpdu && !conn->batch.page && !sk->sk_frag.page) || refnic_qp_memalloc(qp->ibqp))
+	if ((!qp->rx_fpdu && !conn->batch.page && !sk->sk_frag.page) ||
+	    refnic_qp_memalloc(qp->ibqp))
 		return;
 	if (time_before(jiffies, qp->used_at + IWARP_IDLE_TIME)) {
 		refnic_engine_kick_at(qp->ibqp, qp->used_at + IWARP_IDLE_TIME);

@@ -25,9 +25,9 @@
 #define ROCE_FAST_MIN_CWND		8
 /*
  * Elsewhere cwnd gains a packet only when so many more than a window have been acknowledged, which
- * keeps the waste under 3 %.
+ * keeps the waste under 3 %. Below a window of 3 it is fewer, so that a starved QP catches up.
  */
-#define ROCE_SLOW_EXTRA_ACKS		64
+#define ROCE_SLOW_EXTRA_ACKS(cwnd)	(16 * min((cwnd) + 1, 4U))
 /* cwnd grows twice as fast after each such time without loss, since the path must have room. */
 #define ROCE_GROWTH_PERIOD		(2 * HZ)
 #define ROCE_MIN_ACKS_PER_GAIN		12U
@@ -71,9 +71,10 @@ void roce_cc_on_loss(struct roce_requester *req)
 static void roce_cc_grow_cwnd(struct roce_cc *cc, u32 count)
 {
 	unsigned long periods = (jiffies - cc->loss_at) / ROCE_GROWTH_PERIOD;
-	u32 step = cc->cwnd + (cc->fast_path ? 0 : ROCE_SLOW_EXTRA_ACKS);
+	u32 step = cc->cwnd + (cc->fast_path ? 0 : ROCE_SLOW_EXTRA_ACKS(cc->cwnd));
 
-	step = max(step >> min(periods, BITS_PER_TYPE(step) - 1), min(step, ROCE_MIN_ACKS_PER_GAIN));
+	if (step > ROCE_MIN_ACKS_PER_GAIN)
+		step = max(step >> min(periods, BITS_PER_TYPE(step) - 1), ROCE_MIN_ACKS_PER_GAIN);
 	cc->cwnd_cnt += count;
 	cc->cwnd += cc->cwnd_cnt / step;
 	cc->cwnd_cnt %= step;
@@ -136,11 +137,10 @@ void roce_cc_on_ack(struct roce_qp *qp, u32 psn)
 u32 roce_cc_read_part(const struct roce_qp *qp)
 {
 	const struct roce_cc *cc = &qp->req.cc;
-	u32 part = 2 * cc->ack_interval;
+	u32 part = 2 * cc->ack_interval, reads = qp->attr.max_rd_atomic ?: 1;
 
 	if (unlikely(cc->window > ROCE_BASE_WINDOW))
-		return max_t(u32, part, roundup_pow_of_two(cc->window / (qp->attr.max_rd_atomic ?: 1)));
+		return max_t(u32, part, roundup_pow_of_two(cc->window / reads));
 	/* A part arrives as one burst, which a full queue has less room for. */
-	return unlikely(cc->in_recovery && !cc->fast_path && qp->attr.max_rd_atomic > 2) ?
-	       cc->ack_interval : part;
+	return unlikely(cc->in_recovery && !cc->fast_path && reads > 2) ? part / 2 : part;
 }

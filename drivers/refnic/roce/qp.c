@@ -194,7 +194,7 @@ static bool roce_qp_send(struct roce_qp *qp)
 	if (!roce_qp_receiving(qp))
 		return false;
 
-	/* The two share the rate limiter, so a peer's READs could otherwise starve the requester. */
+	/* The two share the rate limiter, and a peer's READs must not starve the requester. */
 	if (unlikely(qp->dcqcn.limited && qp->dcqcn.requester_first))
 		more = roce_requester_send(qp);
 	more |= roce_responder_send(qp);

@@ -105,7 +105,7 @@ static void roce_time_packet(struct roce_requester *req)
 
 	if (rtt->timing || (req->next != req->high && req->timed_out))
 		return;
-	if (rtt->sampled_at != jiffies || req->cc.in_recovery)
+	if (time_is_before_jiffies(rtt->sampled_at) || req->cc.in_recovery)
 		roce_rtt_begin_sample(rtt, req->next);
 }
 
@@ -374,7 +374,8 @@ bool roce_requester_send(struct roce_qp *qp)
 	if (!refnic_state_sends(refnic_qp_state(qp->ibqp)))
 		return false;
 
-	if (unlikely(req->rtt.probe == ROCE_PROBE_ANSWERED || req->rtt.probe == ROCE_PROBE_NEEDLESS))
+	if (unlikely(req->rtt.probe == ROCE_PROBE_ANSWERED ||
+		     req->rtt.probe == ROCE_PROBE_NEEDLESS))
 		roce_end_probe(qp);
 	if (roce_timers_run(qp))
 		roce_check_timers(qp);

@@ -40,7 +40,7 @@ static void roce_rtt_set_backoff(struct roce_rtt *rtt, u8 backoff)
 
 void roce_rtt_init(struct roce_rtt *rtt)
 {
-	*rtt = (struct roce_rtt) {};
+	*rtt = (struct roce_rtt) { .sampled_at = jiffies - 1 };
 	roce_rtt_set_backoff(rtt, 0);
 }
 

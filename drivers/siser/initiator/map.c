@@ -87,6 +87,19 @@ static u32 siser_most_unsolicited(const struct siser_conn *conn)
 	return session->imm_data_en ? min(session->first_burst, conn->iscsi->max_xmit_dlength) : 0;
 }
 
+/* A guess, without the locks. A command that is requeued again and again must not be copied. */
+static bool siser_likely_sent(const struct siser_conn *conn, u32 unsolicited)
+{
+	const struct iscsi_session *session = conn->iscsi->session;
+	u32 unanswered = atomic_read(&conn->unanswered);
+	u32 pdus = 1 + unsolicited / (conn->iscsi->max_xmit_dlength ?: U32_MAX);
+
+	return READ_ONCE(session->state) == ISCSI_STATE_LOGGED_IN &&
+	       READ_ONCE(session->tmf_state) == TMF_INITIAL &&
+	       iscsi_sna_lte(READ_ONCE(session->queued_cmdsn), READ_ONCE(session->max_cmdsn)) &&
+	       (!unanswered || unanswered + pdus <= conn->max_unanswered);
+}
+
 /* An error is left for siser_map_data() to meet again. */
 static void siser_prepare_early(struct scsi_cmnd *sc, struct siser_prepared *early)
 {
@@ -95,13 +108,20 @@ static void siser_prepare_early(struct scsi_cmnd *sc, struct siser_prepared *ear
 	struct rdma_handover *pool = conn ? smp_load_acquire(&conn->pool) : NULL;
 	struct rdma_handover_buffer buffer;
 	struct rdma_handover_io *io;
+	u32 unsolicited;
 
 	if (!pool)
 		return;
-	buffer = siser_buffer(sc, siser_most_unsolicited(conn));
-	if (!rdma_handover_bounces(pool, &buffer))
+	unsolicited = sc->sc_data_direction == DMA_TO_DEVICE ? siser_most_unsolicited(conn) : 0;
+	buffer = siser_buffer(sc, unsolicited);
+	if (!rdma_handover_bounces(pool, &buffer) ||
+	    !siser_likely_sent(conn, min(unsolicited, buffer.length)))
 		return;
+
+	/* A softirq that interrupted the copy could not use the FPU for its own CRCs. */
+	local_bh_disable();
 	io = siser_prepare(pool, &buffer);
+	local_bh_enable();
 	if (!IS_ERR(io))
 		*early = (struct siser_prepared) { conn, io, buffer.send_only };
 }
