@@ -64,8 +64,8 @@ grown_path() {
 print_row '100 ms round trip, 200 Mbit/s' IOPS 'sent twice'
 for stack in ours/refnic_{roce,iwarp} iscsi/tcp; do
 	for direction in read write; do
-		new_session $stack $direction
-		grown_path $stack $direction
+		new_session "$stack" $direction
+		grown_path "$stack" $direction
 	done
 done
 report_misses

@@ -32,7 +32,7 @@ follow() {
 # kernel thread at once.
 message_cost() {
 	local program=(chrt --idle 0 "ib_$1_bw" -R -F -p "$PORT" -s "$2" -n "${MESSAGES[$2]}" --noPeak)
-	local before server rate
+	local before server rate outputs=(/tmp/client)
 
 	[[ $1 != send ]] || program+=(--events --rx-depth=4096)
 	before=$(veth_bytes)
@@ -43,7 +43,9 @@ message_cost() {
 	wait "$server"
 	(($(veth_bytes) - before > $2 * MESSAGES[$2])) || fail 'the data did not cross the veth pair'
 
-	rate=$(awk -v size="$2" '$1 == size { print $5 }' /tmp/client)
+	# Both ends time a SEND. The first to finish spins, and so delays the other's last reading.
+	[[ $1 != send ]] || outputs+=(/tmp/server)
+	rate=$(awk -v size="$2" '$1 == size && $5 > most { most = $5 } END { print most }' "${outputs[@]}")
 	assert_match "$rate" '[1-9]' 'the rate in millions of messages a second'
 	decimal 1000 "$rate" 0
 }

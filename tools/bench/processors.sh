@@ -91,9 +91,9 @@ scale_queues() {
 
 print_row 'IOPS, by the number of processors' "${COUNTS[@]}"
 for stack in ours/refnic_{roce,iwarp} ours/rxe/pi; do
-	scale_sessions $stack
+	scale_sessions "$stack"
 done
 make_nvme_subsystem
 for link in refnic_{roce,iwarp}; do
-	scale_queues $link
+	scale_queues "$link"
 done

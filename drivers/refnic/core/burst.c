@@ -19,7 +19,7 @@
 #define REFNIC_BURST_BATCH	16
 #define REFNIC_BURST_DELAY	(50 * NSEC_PER_USEC)
 
-/* The process has stopped posting. */
+/* The process has stopped posting, unless so many wait that it is only too slow for a batch. */
 static enum hrtimer_restart refnic_burst_timer(struct hrtimer *timer)
 {
 	struct refnic_qp *qp = container_of(timer, struct refnic_qp, burst.timer);
@@ -28,8 +28,10 @@ static enum hrtimer_restart refnic_burst_timer(struct hrtimer *timer)
 
 	spin_lock_irqsave(&burst->lock, flags);
 	if (burst->waiting) {
+		burst->sent_batch = burst->waiting >= REFNIC_BURST_THRESHOLD;
+		if (!burst->sent_batch)
+			burst->posts = 0;
 		burst->waiting = 0;
-		burst->posts = 0;
 		refnic_engine_kick(&qp->ibqp);
 	}
 	spin_unlock_irqrestore(&burst->lock, flags);
@@ -43,15 +45,16 @@ static u32 refnic_burst_add(struct refnic_burst *burst, bool urgent, u64 now)
 
 	lockdep_assert_held(&burst->lock);
 
-	/* A pause behind a full batch may be the time that a peer on this host took for it. */
-	if (!burst->was_full && now - READ_ONCE(burst->last_post) > READ_ONCE(burst->run_time))
+	/* A pause behind a batch may be the time that a peer on this host took for it. */
+	if (!burst->sent_batch && now - READ_ONCE(burst->last_post) > READ_ONCE(burst->run_time))
 		burst->posts = 0;
 	else if (!urgent && burst->posts < REFNIC_BURST_THRESHOLD)
 		burst->posts++;
 
 	due = ++burst->waiting;
-	burst->was_full = !urgent && due == REFNIC_BURST_BATCH;
-	if (urgent || burst->posts < REFNIC_BURST_THRESHOLD || burst->was_full) {
+	burst->sent_batch = false;
+	if (urgent || burst->posts < REFNIC_BURST_THRESHOLD || due == REFNIC_BURST_BATCH) {
+		burst->sent_batch = due > 1;
 		burst->waiting = 0;
 		return due;
 	}
@@ -75,7 +78,8 @@ void refnic_burst_ring(struct refnic_qp *qp, bool urgent)
 	if (due) {
 		refnic_engine_kick(&qp->ibqp);
 		/* An engine's thread that is about to displace us is part of the post's cost. */
-		cond_resched();
+		if (qp->engine_wq != system_bh_wq)
+			cond_resched();
 		end = local_clock();
 	}
 	if (due == 1)

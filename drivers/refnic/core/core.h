@@ -210,9 +210,9 @@ struct refnic_recv {
 
 /* The posts of a process that wait for their doorbell: see burst.c. */
 struct refnic_burst {
-	spinlock_t lock;		/* covers the two counts */
+	spinlock_t lock;		/* covers the next three */
 	u32 posts;			/* in this burst, up to the threshold */
-	bool was_full;			/* the last post ended a whole batch */
+	bool sent_batch;		/* and nothing has been posted since */
 	u32 waiting;
 	u64 last_post;			/* when it returned, by local_clock() */
 	u64 run_time;			/* of the engine, for a single post */
