@@ -125,6 +125,9 @@ static void long_pauses(struct kunit *test)
 		});
 		mock_write(mock, mock->out.bytes, cuts[i]);
 		msleep(1200);
+		/* A buffer that was freed must not come back with its bytes. */
+		for (int taken = 0; taken < 16; taken++)
+			KUNIT_ASSERT_NOT_NULL(test, kunit_kzalloc(test, SZ_64K, GFP_KERNEL));
 		mock_write(mock, mock->out.bytes + cuts[i], mock->out.len - cuts[i]);
 		mock->out.len = 0;
 		fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
