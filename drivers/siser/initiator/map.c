@@ -91,13 +91,12 @@ static u32 siser_most_unsolicited(const struct siser_conn *conn)
 static bool siser_likely_sent(const struct siser_conn *conn, u32 unsolicited)
 {
 	const struct iscsi_session *session = conn->iscsi->session;
-	u32 unanswered = atomic_read(&conn->unanswered);
 	u32 pdus = 1 + unsolicited / (conn->iscsi->max_xmit_dlength ?: U32_MAX);
 
 	return READ_ONCE(session->state) == ISCSI_STATE_LOGGED_IN &&
 	       READ_ONCE(session->tmf_state) == TMF_INITIAL &&
 	       iscsi_sna_lte(READ_ONCE(session->queued_cmdsn), READ_ONCE(session->max_cmdsn)) &&
-	       (!unanswered || unanswered + pdus <= conn->max_unanswered);
+	       siser_target_has_room(conn, pdus);
 }
 
 /* An error is left for siser_map_data() to meet again. */

@@ -104,6 +104,18 @@ struct siser_conn {
 	struct sockaddr_storage portal;
 };
 
+/*
+ * iSCSI has no flow control for Data-Out PDUs, yet each occupies one of the target's
+ * receives until the command is answered. So they count against the queue depth like
+ * commands. An idle connection takes any command, or a large one would never be sent.
+ */
+static inline bool siser_target_has_room(const struct siser_conn *conn, unsigned int pdus)
+{
+	unsigned int unanswered = atomic_read(&conn->unanswered);
+
+	return !unanswered || unanswered + pdus <= conn->max_unanswered;
+}
+
 /* A LUN lasts as long as its session, so deleting its device does not reset @pi.required. */
 struct siser_lun {
 	struct scsi_device *sdev;

@@ -58,20 +58,6 @@ int siser_alloc_pdu(struct iscsi_task *task, u8 opcode)
 	return 0;
 }
 
-/*
- * iSCSI has no flow control for Data-Out PDUs, yet each occupies one of the target's
- * receives until the command is answered. So they count against the queue depth like
- * commands. An idle connection takes any command, or a large one would never be sent.
- */
-static bool siser_can_send(struct siser_conn *conn, unsigned int pdus)
-{
-	unsigned int unanswered = atomic_read(&conn->unanswered);
-
-	if (unanswered && unanswered + pdus > conn->max_unanswered)
-		return false;
-	return siser_send_has_room(conn, pdus);
-}
-
 /* Whatever was negotiated, an initiator may leave all of a write for the target to solicit. */
 static void siser_drop_unsolicited(struct siser_task *st)
 {
@@ -93,7 +79,7 @@ static int siser_prepare_command(struct siser_task *st)
 		siser_drop_unsolicited(st);
 	if (task->sc->sc_data_direction == DMA_TO_DEVICE && task->unsol_r2t.data_length)
 		pdus += DIV_ROUND_UP(task->unsol_r2t.data_length, task->conn->max_xmit_dlength);
-	if (!siser_can_send(st->conn, pdus))
+	if (!siser_target_has_room(st->conn, pdus) || !siser_send_has_room(st->conn, pdus))
 		return -EBUSY;
 	if (!st->conn->pool)
 		return -EOPNOTSUPP;
