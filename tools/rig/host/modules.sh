@@ -130,17 +130,6 @@ make_programs() {
 	add_program "$1" send_datagrams "$SEND_DATAGRAMS" -libverbs
 }
 
-# add_fuzzer KERNEL: follows prepare_guest.
-add_fuzzer() {
-	local programs
-
-	programs=$(echo "$RUN_DIR/guest-$1"/ours/lib/modules/*/programs)
-	need_packages fuzz
-	"${PROGRAM_CC[@]}" -Wno-unused-parameter -o "$programs/fuzzer" \
-		tools/fuzz/*.c "$PROGRAMS/pair.c" /usr/lib/llvm-14/lib/libFuzzer.a \
-		-l:libstdc++.a -static-libgcc -lm -lz -lrdmacm -libverbs
-}
-
 copy_without_debug() {
 	local name
 
