@@ -167,11 +167,12 @@ static void probe_srqs(void)
 		modify_srq(4 << below(8), 0, 0);
 }
 
-static void describe_cap(const char *prefix, const struct ibv_qp_cap *cap)
+/* With an SRQ the receive queue's sizes are undefined, and rxe reports whatever was in memory. */
+static void describe_cap(const char *prefix, const struct ibv_qp_cap *cap, bool srq)
 {
 	const struct { const char *name; uint32_t value; } members[] = {
-		{ "send_wr", cap->max_send_wr }, { "recv_wr", cap->max_recv_wr },
-		{ "send_sge", cap->max_send_sge }, { "recv_sge", cap->max_recv_sge },
+		{ "send_wr", cap->max_send_wr }, { "recv_wr", srq ? 0 : cap->max_recv_wr },
+		{ "send_sge", cap->max_send_sge }, { "recv_sge", srq ? 0 : cap->max_recv_sge },
 		{ "inline", cap->max_inline_data },
 	};
 	char field[32];
@@ -193,14 +194,9 @@ static void qp_of(struct ibv_qp_init_attr init)
 	qp = ibv_create_qp(client.pd, &init);
 	if (!made(qp))
 		return;
-	/* With an SRQ the verbs leave these undefined. */
-	if (init.srq) {
-		init.cap.max_recv_wr = 0;
-		init.cap.max_recv_sge = 0;
-	}
-	describe_cap("max", &init.cap);
+	describe_cap("max", &init.cap, init.srq);
 	attr.cap = query_qp(qp).cap;
-	describe_cap("queried", &attr.cap);
+	describe_cap("queried", &attr.cap, init.srq);
 	same("state", qp_state(qp));
 	if (!init.srq && taken("init", move_qp(qp, attr, IBV_QPS_INIT)))
 		receive_room(qp, NULL);
