@@ -5,6 +5,9 @@
  * Nothing holds on to a key between two copies. Each copy looks it up and checks it anew,
  * so an invalidation or a deregistration takes effect in the middle of a message, and never
  * waits for a peer.
+ *
+ * A copy takes its locks in this order: the device's atomic_lock, the key's lock, the lock of an
+ * on-demand MR's page table, the MR's lock, and the lock of the link's fault rules.
  */
 
 #include "../debug/hooks.h"

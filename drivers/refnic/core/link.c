@@ -19,8 +19,8 @@
 #include "../debug/hooks.h"
 
 static LIST_HEAD(refnic_links);
-static DEFINE_SPINLOCK(refnic_links_lock);
-static DEFINE_MUTEX(refnic_add_mutex);
+static DEFINE_SPINLOCK(refnic_links_lock);	/* covers the list */
+static DEFINE_MUTEX(refnic_add_mutex);		/* makes a removal wait for the registration */
 static struct workqueue_struct *refnic_remove_wq;
 
 static void refnic_link_release(struct refnic_dev *dev)

@@ -35,6 +35,7 @@ static void refnic_mr_free(struct refnic_mr *mr)
 	kfree_rcu(mr, rcu);
 }
 
+/* Mapping must not allocate, so an MR has room for both its active and its staged list. */
 static int refnic_mr_alloc_tables(struct refnic_mr *mr, u32 max_data, u32 max_meta)
 {
 	size_t entry = mr->ibmr.type == IB_MR_TYPE_MEM_REG ? sizeof(void *) : sizeof(struct kvec);

@@ -2,6 +2,7 @@
 /*
  * The page table of an MR with on-demand paging. It holds no references: an entry is safe because
  * the notifier takes it out, and waits for the copies, before the kernel changes the page's PTE.
+ * The table takes about 9 bytes for each page in use, and up to 576 a level for an isolated page.
  *
  * ib_umem_odp does not fit. Its table is under a mutex, which a softirq cannot take, it allocates
  * an entry for every page at once and charges nobody, and in Linux 6.12 it maps pages for DMA.

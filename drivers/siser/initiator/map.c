@@ -87,7 +87,10 @@ static u32 siser_most_unsolicited(const struct siser_conn *conn)
 	return session->imm_data_en ? min(session->first_burst, conn->iscsi->max_xmit_dlength) : 0;
 }
 
-/* A guess, without the locks. A command that is requeued again and again must not be copied. */
+/*
+ * A guess, without the locks. A command that is requeued again and again must not be copied. So a
+ * write that is sent just as a full or recovering session gets room is copied under frwd_lock.
+ */
 static bool siser_likely_sent(const struct siser_conn *conn, u32 unsolicited)
 {
 	const struct iscsi_session *session = conn->iscsi->session;
