@@ -2,21 +2,35 @@
 #
 # The linters. Each passes only if it succeeds and has nothing to say.
 
-LINTERS=(sparse checkpatch shellcheck ruff mypy docs lintian layers)
-RUFF_VERSION=0.16.9
-RUFF=$CACHE/ruff-$RUFF_VERSION
+LINTERS=(sparse checkpatch shellcheck ruff mypy actionlint docs lintian layers)
+# The linters that Debian 12 does not have, and their versions.
+declare -A CONDA_FORGE=([ruff]=0.16.9 [actionlint]=1.7.12)
 
-fetch_ruff() {
-	rm -rf "$1"
-	micromamba create --yes --quiet --root-prefix "$RUN_DIR/mamba" --always-copy --prefix "$1" \
-		--override-channels --channel conda-forge "ruff=$RUFF_VERSION" >"$RUN_DIR/ruff.log" 2>&1 || exit
+# conda_prefix NAME
+conda_prefix() {
+	echo "$CACHE/$1-${CONDA_FORGE[$1]}"
 }
 
-# Debian 12 has no ruff, and nothing else in the rig needs more than apt. So ruff comes from
-# conda-forge if the host has micromamba, and otherwise the host's own is used, if it has one.
-need_ruff() {
+# fetch_linter NAME DIR
+fetch_linter() {
+	rm -rf "$2"
+	micromamba create --yes --quiet --root-prefix "$RUN_DIR/mamba" --always-copy --prefix "$2" \
+		--override-channels --channel conda-forge "$1=${CONDA_FORGE[$1]}" >"$RUN_DIR/$1.log" 2>&1 || exit
+}
+
+# Nothing else in the rig needs more than apt. So such a linter comes from conda-forge if the
+# host has micromamba, and otherwise the host's own is used, if it has one.
+need_linter() {
 	command -v micromamba >/dev/null || return 0
-	cached "$RUFF" 1 fetch_ruff || say "cannot fetch ruff: $(tail -n 1 "$RUN_DIR/ruff.log")"
+	cached "$(conda_prefix "$1")" 1 fetch_linter "$1" ||
+		say "cannot fetch $1: $(tail -n 1 "$RUN_DIR/$1.log")"
+}
+
+# find_linter NAME DIR: prints its path, or records in DIR that it is skipped.
+find_linter() {
+	PATH=$(conda_prefix "$1")/bin:$PATH command -v "$1" && return
+	record "$2" skip "$1" "Debian 12 has no $1: install it, or micromamba to fetch it"
+	return 1
 }
 
 # prepare_linter NAME
@@ -25,7 +39,7 @@ prepare_linter() {
 	case $1 in
 	checkpatch) need_debian_source ;;
 	sparse | layers) need_kernel "${KERNEL:-debug}" ;;
-	ruff) need_ruff ;;
+	ruff | actionlint) need_linter "$1" ;;
 	mypy) need_packages mypy ;;
 	docs) need_packages docs && need_debian_source ;;
 	lintian) need_packages lintian && build_deb "$RUN_DIR" ;;
@@ -54,13 +68,22 @@ lint_shellcheck() {
 }
 
 lint_ruff() {
-	local PATH=$RUFF/bin:$PATH
+	local ruff
 
-	if ! command -v ruff >/dev/null; then
-		record "$1" skip ruff 'Debian 12 has no ruff: install it, or micromamba to fetch it'
-		return 0
-	fi
-	sources -name '*.py' | xargs -0 ruff check --quiet --no-cache --target-version py311
+	ruff=$(find_linter ruff "$1") || return 0
+	sources -name '*.py' | xargs -0 "$ruff" check --quiet --no-cache --target-version py311
+}
+
+# actionlint knows the inputs and outputs of an action only if it is in the workflow's repository.
+lint_actionlint() {
+	local actionlint dir=$RUN_DIR/actionlint
+
+	actionlint=$(find_linter actionlint "$1") || return 0
+	mkdir -p "$dir"/{.git,.github/workflows} &&
+		cp action.yml "$dir" &&
+		awk -v dir="$dir/.github/workflows" -f tools/action/workflows.awk \
+			action.yml Documentation/ci.rst &&
+		env -C "$dir" "$actionlint" -oneline -no-color
 }
 
 lint_mypy() {
