@@ -56,7 +56,6 @@ static int refnic_control_apply(struct file *file, char *text)
 		return err;
 	err = refnic_control_store(open->dev, open->control, text, open->append);
 	open->append |= !err;
-	open->truncated = false;
 	debugfs_file_put(file->f_path.dentry);
 	return err;
 }
@@ -64,8 +63,10 @@ static int refnic_control_apply(struct file *file, char *text)
 static ssize_t refnic_control_write(struct kiocb *iocb, struct iov_iter *from)
 {
 	char *text __free(kfree) = kzalloc(SZ_4K + 1, GFP_KERNEL);
+	struct refnic_open_file *open = ((struct seq_file *)iocb->ki_filp->private_data)->private;
 	size_t len = iov_iter_count(from);
 
+	open->truncated = false;
 	if (!text)
 		return -ENOMEM;
 	if (len > SZ_4K)

@@ -78,6 +78,20 @@ static void appends_up_to_the_limit(struct kunit *test)
 			16 * strlen("fail-map # seen=0 fired=0\n"));
 }
 
+FX_NO_ROWS(long_text_keeps_the_rules, fx_refnic_types);
+
+static void long_text_keeps_the_rules(struct kunit *test)
+{
+	char *text = kunit_kzalloc(test, SZ_4K + 2, GFP_KERNEL);
+	struct fx *fx = fx_open(test);
+
+	KUNIT_ASSERT_NOT_NULL(test, text);
+	memset(text, ' ', SZ_4K + 1);
+	control_inject(fx, "delay qp=9");
+	KUNIT_EXPECT_EQ(test, control_write(fx, "faults", O_TRUNC, text), -E2BIG);
+	KUNIT_EXPECT_STREQ(test, control_read(fx, "faults"), "delay qp=9 # seen=0 fired=0\n");
+}
+
 /* Bit n says whether attempt n + 1 of 64 fails. */
 static u64 failures(struct fx *fx, const char *schedule)
 {
@@ -479,6 +493,7 @@ static void raises_events(struct kunit *test)
 static struct kunit_case faults_cases[] = {
 	FX_CASE(grammar),
 	FX_CASE(appends_up_to_the_limit),
+	FX_CASE(long_text_keeps_the_rules),
 	FX_CASE(schedules),
 	FX_CASE(lasts_for_a_time),
 	FX_CASE(chance_follows_its_seed),
