@@ -1,61 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the fuzzer's subjects share. Each plays a peer that says whatever the input does. */
+/*
+ * A subject is one fuzzer. It reads an input as a few choices, and then as a row of steps, in
+ * which a peer, a consumer or the clock does something. The choices are short codes, and zeros
+ * give what is valid, so the fuzzer needs no samples to start from.
+ */
 #ifndef FUZZ_H
 #define FUZZ_H
 
-#include "../tests/user/programs/pair.h"
+typedef void (*step_t)(void);
 
-#define MESSAGE_MAX	2048
-#define REGION_SIZE	0xf800
-#define QUEUE_DEPTH	32
-/* A connection that neither answers nor ends for this long is stuck. */
-#define STUCK_MS	90000
-#define NO_EVENT	(-1)
+/* input.c. Behind its end, an input has zeros. */
+void input_begin(const u8 *bytes, size_t size);
+size_t input_left(void);
+u8 take_u8(void);
+u32 take_u32(void);
+u8 take_flags(void);
+u64 take_number(void);
+u64 take_deviation(void);
+void take_bytes(void *to, size_t size);
+size_t take_text(const u8 **text);
+void take_patch(void *bytes, size_t size);
+void check_initialized(const void *bytes, size_t size);
 
-struct input {
-	const uint8_t *bytes;
-	size_t size;
-};
+#define take_one_of(array) \
+	({ typeof(array) *__array = &(array); (*__array)[take_u8() % ARRAY_SIZE(*__array)]; })
 
-struct message {
-	size_t size;
-	uint8_t bytes[MESSAGE_MAX];
-};
+/* pdu.c. The size is that of the largest receive, which is for a Login Request. */
+#define MAX_MESSAGE	(76 + 1020 + SZ_8K)
+struct siser_pdu;
+void take_pdu_headers(struct siser_pdu *pdu, u8 opcode, u32 cmdsn);
+void pdu_append(struct siser_pdu *pdu, const void *bytes, size_t size);
+u32 take_pdu_end(struct siser_pdu *pdu);
 
-struct subject {
-	const char *name;
-	void (*open)(void);
-	void (*run)(struct input *input);
-};
+/* The subjects */
+void fuzz_roce(void);
+void fuzz_mpa(void);
+void fuzz_ddp(void);
+void fuzz_rings(void);
+void fuzz_rules(void);
+void fuzz_target(void);
+void fuzz_initiator(void);
 
-/* The fuzzer's own objects, on the device that has the address @near. */
-struct consumer {
-	struct sockaddr_in near, far;
-	struct rdma_event_channel *events;
-	struct ibv_pd *pd;
-	struct ibv_cq *cq;
-	uint8_t *region;
-	struct ibv_mr *mr;	/* over @region, from the address 0 */
-};
-
-extern struct consumer consumer;
-extern const struct subject roce_subject, mpa_subject, ddp_subject, target_subject,
-			    initiator_subject;
-
-/* main.c */
-uint8_t next_byte(struct input *input);
-bool next_message(struct input *input, struct message *message);
-
-/* consumer.c */
-void consumer_open(void);
-void consumer_finish_input(void);
-struct sockaddr_in with_port(struct sockaddr_in address, uint16_t port);
-struct ibv_qp_init_attr consumer_qp_attr(enum ibv_qp_type type);
-int consumer_event(int wait_ms, struct rdma_cm_id **id);
-void consumer_create_qp(struct rdma_cm_id *id);
-struct rdma_cm_id *consumer_connect(uint16_t port, const struct message *private_data);
-void consumer_disconnect(struct rdma_cm_id *id);
-void consumer_receive(struct ibv_qp *qp, uint32_t length);
-void consumer_post(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t length);
+/* The peers, which other subjects use too. A consumer is open around each. */
+void roce_peer_open(void);
+void roce_peer_step(void);
+void iwarp_peer_open(void);
+void iwarp_peer_step(void);
+void iwarp_peer_close(void);
 
 #endif /* FUZZ_H */

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # rig: cpus=1 soak=86400
 #
-# Each parser against tools/fuzz. "make fuzz" mutates the seeds for $FUZZ_MINUTES,
-# and otherwise each is tried once. The kernel's checkers and the fuzzer's own
-# checks judge. The input that stopped a guest is left in $OUT/last.
+# sisert with LIO, and siser with libiscsi, against tools/fuzz/guest. "make fuzz" mutates the
+# seeds for $FUZZ_MINUTES, and otherwise each is tried once. The kernel's checkers and the
+# fuzzer's own checks judge. The input that stopped a guest is left in $OUT/last.
 
 . tools/tests/stress/lib.sh
 . tools/tests/stress/lib_seeds.sh
@@ -12,7 +12,7 @@ FUZZER=/lib/modules/$(uname -r)/programs/fuzzer
 SEEDS=/tmp/seeds
 export INITIATOR_IP TARGET_IP FUZZ_LAST=$OUT/last
 
-# seed WORD...: each is hex digits, or NEXT, RKEY or MPA's key.
+# seed WORD...: each is hex digits, or NEXT or RKEY.
 seed() {
 	local word text=''
 
@@ -39,16 +39,6 @@ fuzz() {
 	else
 		"$FUZZER" "${options[@]}" $SEEDS/*
 	fi
-}
-
-# on_a_link TYPE SUBJECT
-on_a_link() {
-	make_veth
-	add_link rdma1 "$1" v1
-	ping -q -c 1 "$TARGET_IP" >/dev/null
-	[[ $1 != refnic_iwarp ]] || put /sys/module/refnic_iwarp/parameters/crc N
-	fuzz "$2"
-	assert test "$(counter rdma1 rx_bytes)" -gt 0
 }
 
 # shellcheck disable=SC2153 # the library sets it
@@ -83,8 +73,5 @@ fuzz_case() {
 modprobe -a fuzz_cover rdma_ucm
 put /proc/sys/kernel/panic_on_warn 1
 ((!FUZZ_MINUTES)) || quieten_console
-fuzz_case roce on_a_link refnic_roce roce
-fuzz_case mpa on_a_link refnic_iwarp mpa
-fuzz_case ddp on_a_link refnic_iwarp ddp
-fuzz_case target on_the_target
-fuzz_case initiator on_the_initiator
+fuzz_case lio on_the_target
+fuzz_case libiscsi on_the_initiator

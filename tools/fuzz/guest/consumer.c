@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The consumer that a fuzzed device serves, or that speaks to a fuzzed target. */
+/* The consumer that speaks to a fuzzed target. */
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 struct consumer consumer;
 
-struct sockaddr_in with_port(struct sockaddr_in address, uint16_t port)
+static struct sockaddr_in with_port(struct sockaddr_in address, uint16_t port)
 {
 	address.sin_family = AF_INET;
 	address.sin_port = htons(port);
@@ -54,19 +54,8 @@ void consumer_finish_input(void)
 	check(!memcmp(consumer.region + REGION_SIZE, zeros, sizeof(zeros)));
 }
 
-struct ibv_qp_init_attr consumer_qp_attr(enum ibv_qp_type type)
-{
-	return (struct ibv_qp_init_attr) {
-		.send_cq = consumer.cq,
-		.recv_cq = consumer.cq,
-		.cap = { QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, 0 },
-		.qp_type = type,
-		.sq_sig_all = 1,
-	};
-}
-
 /* Returns an enum rdma_cm_event_type, or NO_EVENT. */
-int consumer_event(int wait_ms, struct rdma_cm_id **id)
+int consumer_event(int wait_ms)
 {
 	struct pollfd events = { consumer.events->fd, POLLIN, 0 };
 	struct rdma_cm_event *event;
@@ -75,15 +64,19 @@ int consumer_event(int wait_ms, struct rdma_cm_id **id)
 	if (poll(&events, 1, wait_ms) < 1 || rdma_get_cm_event(consumer.events, &event))
 		return NO_EVENT;
 	type = event->event;
-	if (id)
-		*id = event->id;
 	rdma_ack_cm_event(event);
 	return type;
 }
 
-void consumer_create_qp(struct rdma_cm_id *id)
+static void consumer_create_qp(struct rdma_cm_id *id)
 {
-	struct ibv_qp_init_attr attr = consumer_qp_attr(IBV_QPT_RC);
+	struct ibv_qp_init_attr attr = {
+		.send_cq = consumer.cq,
+		.recv_cq = consumer.cq,
+		.cap = { QUEUE_DEPTH, QUEUE_DEPTH, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+	};
 
 	check(!rdma_create_qp(id, consumer.pd, &attr));
 }
@@ -104,9 +97,9 @@ struct rdma_cm_id *consumer_connect(uint16_t port, const struct message *private
 
 	check(!rdma_create_id(consumer.events, &id, NULL, RDMA_PS_TCP));
 	check(!rdma_resolve_addr(id, (void *)&near, (void *)&far, RESOLVE_MS));
-	check_eq(consumer_event(STUCK_MS, NULL), RDMA_CM_EVENT_ADDR_RESOLVED);
+	check_eq(consumer_event(STUCK_MS), RDMA_CM_EVENT_ADDR_RESOLVED);
 	check(!rdma_resolve_route(id, RESOLVE_MS));
-	check_eq(consumer_event(STUCK_MS, NULL), RDMA_CM_EVENT_ROUTE_RESOLVED);
+	check_eq(consumer_event(STUCK_MS), RDMA_CM_EVENT_ROUTE_RESOLVED);
 	consumer_create_qp(id);
 	check(!rdma_connect(id, &param));
 	return id;
