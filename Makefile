@@ -7,10 +7,11 @@ PREFIX ?= /usr/local
 
 # Patterns and paths reach the scripts through the environment, unexpanded.
 TEXT := T RUN STACK JOB KSRC CONFIG MODULE DESTDIR SUBJECT TRIAL KNOWN RESULTS
+TEXT += PACKAGES SHARE DROP_IN APT_SOURCES SRC LINK
 $(foreach name,$(TEXT),$(eval override $(name) := $$(value $(name))))
 export $(TEXT) KDIR PREFIX KERNEL JOBS MINUTES SEED GDB RECORD
 
-RIG := demo test soak hunt fuzz coverage lint vm arm64 in-tree bench profile docs deb
+RIG := demo test soak hunt blktests fuzz coverage lint vm arm64 in-tree bench profile docs deb
 
 .PHONY: modules install uninstall uninstall-drop-in clean help $(RIG)
 
@@ -57,6 +58,7 @@ help:
 	@echo 'make test      run the linters, the KUnit suites and the system tests'
 	@echo 'make soak      the same, with the long system tests too'
 	@echo "make hunt      search for a consumer's bugs, with every fault at every place"
+	@echo 'make blktests  run your checkout of blktests on the drop-in, or on a protected disk'
 	@echo 'make fuzz      fuzz each parser, guided by coverage'
 	@echo 'make coverage  run the tests, and count the lines of drivers/ that they reach'
 	@echo 'make lint      run the linters alone'
@@ -77,6 +79,10 @@ help:
 	@echo 'KSRC=dir       test, vm, hunt: build the kernels from this source, out of place'
 	@echo 'CONFIG=file    test, vm, hunt: with these options as well'
 	@echo 'MODULE=dir     test, vm, hunt: build this module too, for the guest'
+	@echo "PACKAGES='a b' test, vm, hunt: install these Debian 12 packages in the guest"
+	@echo 'SHARE=dir      test, vm, hunt: this folder is /share in the guest, and writable'
+	@echo "DROP_IN=1      test, vm, hunt: the guest's rdma_rxe and siw are ours (blktests: default)"
+	@echo 'APT_SOURCES=f  a sources.list with your mirror of Debian 12 and its security updates'
 	@echo 'RUN=script     test, vm: run this script, in place of the tests or the shell'
 	@echo 'GDB=1          vm: let gdb attach'
 	@echo 'MINUTES=n      hunt: its time; fuzz: the time for each parser (default: 10)'
@@ -85,6 +91,8 @@ help:
 	@echo 'KNOWN=file     hunt: the signatures of findings that are not to fail it'
 	@echo 'RESULTS=dir    hunt: where it keeps findings, and goes on from (default: in the cache)'
 	@echo "TRIAL='text'   hunt: run only this trial, as a finding's command does"
+	@echo "SRC=dir        blktests: its checkout; T='nvme srp/002' chooses groups or tests"
+	@echo 'LINK=type      blktests: only rxe or siw (default: both)'
 	@echo 'RECORD=1       bench: record the figures, in place of judging them'
 	@echo 'STACK=name     profile: pair and link (default: ours/refnic_roce)'
 	@echo "JOB=words      profile: direction, KiB and depth (default: 'read 4 32')"

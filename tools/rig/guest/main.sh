@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# main.sh MODE: the guest's first process, once everything is mounted. If the guest
-# is to have systemd, that takes its place, and runs this again as a service.
+# main.sh MODE OPTIONS: the guest's first process, once everything is mounted. If the
+# guest is to have systemd, that takes its place, and runs this again as a service.
 
 export PATH=/usr/sbin:/usr/bin HOME=/root LC_ALL=C OUT=/out
 LIBRARY=/src/tools/tests/lib/all.sh
@@ -41,7 +41,14 @@ mode_peer() {
 	with_library tools/rig/guest/peer.sh
 }
 
+# take_options WORDS
+take_options() {
+	[[ " $1 " != *' drop_in '* ]] || bash -c ". $LIBRARY; use_drop_in" || exit
+	[[ " $1 " != *' udev '* ]] || /lib/systemd/systemd-udevd --daemon 2>/dev/null || exit
+}
+
 cd /src || exit
+take_options "${2:-}"
 if (($$ == 1)) && [[ -b /dev/vdc ]]; then
 	bash tools/rig/guest/disk.sh || exit
 	if [[ -e /out/systemd ]]; then

@@ -12,7 +12,7 @@ umask 022
 
 # Variables on our own make's command line must not reach the kernel's.
 unset MAKEFLAGS MAKELEVEL MFLAGS MAKEOVERRIDES DESTDIR PREFIX
-export -n CONFIG MODULE GDB
+export -n CONFIG MODULE GDB JOBS LINK SRC
 # A kernel's scripts would leave their byte code in its source.
 export PYTHONDONTWRITEBYTECODE=1
 

@@ -32,7 +32,7 @@ hunt_command() {
 	local name
 
 	printf '%s\0' make hunt
-	for name in SUBJECT KERNEL KSRC CONFIG MODULE; do
+	for name in SUBJECT KERNEL KSRC CONFIG MODULE PACKAGES SHARE DROP_IN; do
 		[[ -z ${!name:-} ]] || printf '%s\0' "$name=${!name}"
 	done
 }
@@ -49,7 +49,7 @@ use_hunting_guest() {
 	GUEST+=([icount]=1 [cpus]=1 [memory]=768 [loglevel]=7 [timeout]=$((MINUTES * 60 + 1800)))
 	read_directives "$SUBJECT_FILE"
 	((!GUEST[peer] && !GUEST[disk] && !GUEST[compiler])) ||
-		die "$SUBJECT_FILE: a subject can set only cpus, memory, icount and swiotlb"
+		die "$SUBJECT_FILE: a subject can set only cpus, memory, icount, swiotlb, udev and packages"
 	HUNTING=1
 	need_snapshot
 }
@@ -57,6 +57,8 @@ use_hunting_guest() {
 # The hunt starts guests and decodes reports with the rig's own functions.
 save_rig() {
 	declare -p GUEST START GUEST_DIR QEMU MACHINE ROOTFS HUNTING WORK KERNEL_SOURCE KERNEL_BUILD
+	declare -p KVM INSTALLED_ROOTFS
+	echo "SHARE=${SHARE:+${SHARE@Q}}"
 	declare -f
 }
 

@@ -6,19 +6,11 @@
 #   $KERNEL_BUILD   what modules are built against
 #   $KERNEL_BOOT    vmlinuz and lib/modules/RELEASE
 
-# Debian ships some 4,000 modules. Indexing these few takes under a second.
-STOCK_MODULES=(
-	arch/x86/crypto crypto lib
-	drivers/{block,nvme,target,uio,virtio}
-	drivers/infiniband/{core,sw,ulp/iser,ulp/isert,ulp/srp,ulp/srpt}
-	drivers/md/{dm-{crypt,mod,multipath,round-robin},md-mod,raid0,raid1,raid10}.ko.xz
-	drivers/net/bonding drivers/net/{dummy,macvlan,net_failover,tun,veth,virtio_net}.ko.xz
-	drivers/net/ethernet/intel/e1000e drivers/net/wireguard
-	drivers/scsi/{'*iscsi*','scsi_*',sd_mod,sg}.ko.xz
-	fs/{9p,configfs,ext4,jbd2,mbcache.ko.xz,netfs,overlayfs}
-	fs/{lockd,nfs,nfs_common,nfsd,xfs}
-	net/{802,8021q,9p,bridge,core,dns_resolver,llc,sched,sunrpc,tls} 'net/ipv?/*udp_tunnel.ko.xz'
-	net/xfrm 'net/ipv?/esp*' 'net/ipv?/*tunnel[46].ko.xz' 'net/ipv?/xfrm*'
+# What Debian's image lacks is built from Debian's source, in this order.
+STOCK_ADDITIONS=(drivers/infiniband/sw/siw drivers/infiniband/ulp/rtrs drivers/block/rnbd)
+STOCK_ADDED_OPTIONS=(
+	CONFIG_RDMA_SIW=m CONFIG_INFINIBAND_RTRS{,_CLIENT,_SERVER}=m
+	CONFIG_BLK_DEV_RNBD_{CLIENT,SERVER}=m
 )
 
 # Compiled without KASAN's and UBSAN's checks. An emulated guest spends most of its
@@ -51,11 +43,11 @@ unpack_stock_image() {
 
 	download "$debs" "$(dependency "linux-image-$SERIES-amd64" ^linux-image)"
 	mkdir "$boot"
-	dpkg-deb --fsys-tarfile "$debs"/*.deb |
-		tar -x -C "$boot" --wildcards --no-wildcards-match-slash './boot/vmlinuz-*' \
-			'./lib/modules/*/modules.*' "${STOCK_MODULES[@]/#/./lib/modules/*/kernel/}"
+	dpkg-deb --fsys-tarfile "$debs"/*.deb | tar -x -C "$boot" --wildcards './boot/vmlinuz-*' ./lib/modules
 	mv "$boot"/boot/vmlinuz-* "$boot/vmlinuz"
-	find "$boot" -name '*.ko.xz' -exec unxz {} +
+	# An emulated guest would be slow to do this, and so would depmod, each time.
+	find "$boot" -name '*.ko.xz' -print0 | xargs -0 -n 100 -P "$(nproc)" unxz
+	depmod -b "$boot" "$(ls "$boot/lib/modules")"
 }
 
 unpack_stock_kernel() {
@@ -64,6 +56,22 @@ unpack_stock_kernel() {
 	mkdir "$1"
 	unpack_stock_headers "$1" "$RUN_DIR/headers"
 	unpack_stock_image "$1/boot" "$RUN_DIR/image"
+}
+
+# add_to_stock_kernel DIR: a copy of $KERNEL_BOOT with the additions.
+add_to_stock_kernel() {
+	local work=$RUN_DIR/additions release
+
+	mkdir "$work"
+	env -C "$DEBIAN_SOURCE" cp -r --parents "${STOCK_ADDITIONS[@]}" "$work"
+	printf 'obj-m += %s/\n' "${STOCK_ADDITIONS[@]}" >"$work/Kbuild"
+	make -C "$KERNEL_BUILD" M="$work" -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= \
+		KCFLAGS="-g0 -I$work/drivers/infiniband/ulp/rtrs" "${STOCK_ADDED_OPTIONS[@]}" modules
+	rm -rf "$1"
+	cp -al "$KERNEL_BOOT" "$1"
+	release=$(ls "$1/lib/modules")
+	env -C "$work" find drivers -name '*.ko' -exec cp --parents -t "$1/lib/modules/$release/kernel" {} +
+	depmod -b "$1" "$release"
 }
 
 # configure_kernel DIR FRAGMENT...: kbuild takes a while to recover from new options,
@@ -122,15 +130,21 @@ need_built_kernel() {
 		build_kernel "${fragments[@]}"
 }
 
-# The folder's name follows the list of modules, so that checkouts which differ
-# do not replace a kernel under each other's guests.
+# The folder's name follows its recipe, so that checkouts which differ do not replace a
+# kernel under each other's guests. The demo is spared the additions, and their source.
 need_stock_kernel() {
 	local dir
 
-	dir=$CACHE/kernel-stock-$(digest <<<"${STOCK_MODULES[*]}")
+	need_packages stock
+	dir=$CACHE/kernel-stock-$(declare -f unpack_stock_{headers,image} | digest)
 	cached "$dir" 1 step "unpacking Debian's Linux $SERIES" unpack_stock_kernel
 	KERNEL_BUILD=$dir/build
 	KERNEL_BOOT=$dir/boot
+	((${#STOCK_ADDITIONS[@]})) || return 0
+	dir+=/with-$(digest <<<"${STOCK_ADDED_OPTIONS[*]}")
+	is_current "$dir" 1 || need_debian_source
+	cached "$dir" 1 step "building siw and RNBD for it" add_to_stock_kernel
+	KERNEL_BOOT=$dir
 }
 
 # need_kernel debug|bench|stock: Debian has no image for a variant, so the parts

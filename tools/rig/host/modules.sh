@@ -9,14 +9,6 @@ BOOT_MODULES=(
 	rdma_cm ib_uverbs iscsi_target_mod libiscsi sd_mod
 )
 
-PROGRAMS=tools/tests/user/programs
-WRITE_LOG=tools/tests/stress/write_log.c
-DIRECT_IO=tools/tests/initiator/direct_io.c
-SEND_DATAGRAMS=tools/tests/host/send_datagrams.c
-JOIN_TUNS=tools/tests/drop_in/join_tuns.c
-VERIFY_IO=tools/hunt/verify_io.c
-PROGRAM_CC=(gcc -O1 -Wall -Wextra -Werror -D_GNU_SOURCE)
-
 # Empty, or what the guests' modules are instrumented for, with kbuild's variables.
 INSTRUMENTED=
 INSTRUMENTATION=()
@@ -93,43 +85,6 @@ build_and_copy() {
 	[[ -z ${MODULE:-} ]] || locked "$WORK/objects-own" build_own_module "$1"
 }
 
-# compile_program ARGUMENT... FILE
-compile_program() {
-	"${PROGRAM_CC[@]}" -o "${*: -1}" "${@:1:$#-1}" || die "${*: -1} does not build"
-}
-
-# add_program DIR NAME ARGUMENT...: compiles it again if an argument, a source or a header changed.
-add_program() {
-	local file=$WORK/programs/$2 word key
-
-	key=$(for word in "${PROGRAM_CC[@]}" "${@:3}" "$PROGRAMS"/{,"$2"/}*.h; do
-		echo "$word"
-		[[ ! -f $word ]] || cat "$word"
-	done | digest)
-	cached "$file" "$key" compile_program "${@:3}"
-	cp "$file" "$1"
-}
-
-# make_programs DIR: the guests have no compiler. A program of several files has a folder.
-make_programs() {
-	local source name verbs=("$PROGRAMS/pair.c" -pthread -lrdmacm -libverbs)
-
-	mkdir -p "$1" "$WORK/programs"
-	for source in "$PROGRAMS"/{scenarios,random,verbs_*}.c; do
-		name=$(basename "$source" .c)
-		add_program "$1" "verbs_${name#verbs_}" "$source" "${verbs[@]}"
-	done
-	for source in "$PROGRAMS"/verbs_*/; do
-		add_program "$1" "$(basename "$source")" "$source"*.c "${verbs[@]}"
-	done
-	add_program "$1" fast_clock.so -shared -fPIC "$PROGRAMS/fast_clock.c"
-	add_program "$1" write_log -pthread "$WRITE_LOG"
-	add_program "$1" join_tuns "$JOIN_TUNS"
-	add_program "$1" direct_io "$DIRECT_IO"
-	add_program "$1" verify_io "$VERIFY_IO"
-	add_program "$1" send_datagrams "$SEND_DATAGRAMS" -libverbs
-}
-
 copy_without_debug() {
 	local name
 
@@ -196,8 +151,9 @@ use_guest() {
 prepare_guest() {
 	local tree objects=$WORK/objects-$1$VARIANT${INSTRUMENTED:+-$INSTRUMENTED}
 
-	need_packages guest
-	need_packages $MACHINE
+	need_packages guest $MACHINE
+	[[ -n $KVM ]] || probe_kvm
+	need_installed_disk
 	need_rootfs
 	need_kernel "$1"
 	RELEASE=$(ls "$KERNEL_BOOT/lib/modules")
@@ -206,13 +162,13 @@ prepare_guest() {
 	ln -s "$KERNEL_BUILD" "$GUEST_DIR/symbols/kernel"
 	for tree in plain ours; do
 		cp -al "$KERNEL_BOOT" "$GUEST_DIR/$tree"
+		cp "$KERNEL_BUILD/.config" "$GUEST_DIR/$tree/lib/modules/$RELEASE/config"
 	done
 	OUR_MODULES=$GUEST_DIR/ours/lib/modules/$RELEASE/extra
 	say "building the modules for Linux $RELEASE ($1)"
 	mkdir "$OUR_MODULES"
 	locked "$objects" build_and_copy "$objects"
 	[[ $MACHINE != amd64 ]] || make_programs "$OUR_MODULES/../programs"
-	depmod -b "$GUEST_DIR/plain" "$RELEASE"
 	index_ours
 	make_initramfs
 }

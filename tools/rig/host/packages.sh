@@ -1,24 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Debian packages. Those for the host are installed, and none of them starts a
-# service. Kernels and the guest's programs are only ever unpacked.
+# Debian packages. Those for the host are installed, and none of them starts a service. Kernels
+# and guests come from Debian 12, whatever the host is, through lists that the host's apt never sees.
+
+SUITE=bookworm
+APT_DIR=$CACHE/apt
 
 declare -A HOST_PACKAGES=(
-	[guest]='cpio e2fsprogs gcc kmod libc6-dev libelf1 make procps xz-utils'
-	[amd64]='libibverbs-dev librdmacm-dev qemu-system-x86'
+	[apt]='debian-archive-keyring mmdebstrap procps xz-utils'
+	[guest]='cpio e2fsprogs gcc kmod libc6-dev libelf-dev make'
+	[stock]='gcc-12'
+	[set-up]='fakeroot uidmap'
+	[amd64]='qemu-system-x86'
 	[arm64]='gcc-aarch64-linux-gnu qemu-system-arm'
-	[kernel]='bc bison flex gcc kmod libc6-dev libelf-dev libssl-dev make perl procps python3
-		xz-utils'
+	[kernel]='bc bison flex gcc kmod libc6-dev libelf-dev libssl-dev make perl python3'
 	[hunt]='binutils python3 util-linux'
 	[gdb]='gdb'
-	[docs]='perl procps python3-sphinx xz-utils'
+	[docs]='perl python3-sphinx'
 	[deb]='build-essential debhelper dh-dkms'
 	[lintian]='lintian'
-	[lint]='perl procps shellcheck sparse xz-utils'
+	[lint]='perl shellcheck sparse'
 	[mypy]='mypy'
 	[capture]='tshark'
-	[fuzz]='g++ libfuzzer-14-dev zlib1g-dev'
 	[bench]='gnuplot-nox jq'
+)
+
+# Other distributions name their packages otherwise, so there a guest's needs are known by these.
+HOST_PROGRAMS=(
+	apt-get dpkg-deb mmdebstrap cpio depmod gcc gcc-12 make mke2fs pgrep qemu-system-x86_64 xz
 )
 
 GUEST_PACKAGES=(
@@ -30,14 +39,11 @@ GUEST_PACKAGES=(
 	dmsetup mdadm nfs-kernel-server nvme-cli
 	systemd udev
 	ibverbs-providers ibverbs-utils perftest python3-pyverbs rdmacm-utils
+	qperf
 )
 
 # What a test host has besides, for the tests that build and install in a guest.
 COMPILER_PACKAGES=(dkms git gzip hostname libc-bin make openssl xz-utils)
-
-on_debian_12() {
-	grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release
-}
 
 as_root() {
 	if ((EUID)); then
@@ -54,48 +60,88 @@ install_packages() {
 		-o DPkg::Lock::Timeout=300 --no-install-recommends install "$@" >&2
 }
 
-# need_packages GROUP: makes sure that the host has that group's packages.
-need_packages() {
-	local package installed missing=()
+need_programs() {
+	local program missing=()
 
-	command -v dpkg-query >/dev/null ||
-		die "guests are made from Debian 12 packages, so this needs apt, dpkg and: ${HOST_PACKAGES[$1]}"
-	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
-	for package in ${HOST_PACKAGES[$1]}; do
-		grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+	for program in "${HOST_PROGRAMS[@]}"; do
+		command -v "$program" >/dev/null || missing+=("$program")
 	done
-	((${#missing[@]})) || return 0
-	if ! on_debian_12 || ! locked "$CACHE/install" install_packages "${missing[@]}"; then
-		die "please install these packages: ${missing[*]}"
-	fi
+	((!${#missing[@]})) ||
+		die "please install Debian's archive keyring, and these programs: ${missing[*]}"
 }
 
-# apt with lists of its own and nothing installed: it needs no root, and it
+# need_packages GROUP...: makes sure that the host has those groups' packages.
+need_packages() {
+	local group package installed missing=()
+
+	if [[ ! -e /etc/debian_version ]] || ! command -v apt-get >/dev/null; then
+		need_programs
+		return
+	fi
+	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
+	for group in apt "$@"; do
+		for package in ${HOST_PACKAGES[$group]}; do
+			[[ $'\n'$installed$'\n' == *$'\n'"installed $package"$'\n'* ]] || missing+=("$package")
+		done
+	done
+	((!${#missing[@]})) || locked "$CACHE/install" install_packages "${missing[@]}" ||
+		die "please install these packages: ${missing[*]}"
+}
+
+# apt with sources of its own and nothing installed: it needs no root, and it
 # resolves dependencies in full whatever the host has.
 private_apt() {
-	local dir=$CACHE/apt-$MACHINE
+	local dir=$APT_DIR-$MACHINE
 
-	"$1" -q -o Dir::State::lists="$dir/lists" -o Dir::State::status=/dev/null \
+	"$1" -q -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=/dev/null \
+		-o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
+		-o Dir::Etc::TrustedParts=/usr/share/keyrings -o APT::Default-Release= \
+		-o Dir::State::lists="$dir/lists" -o Dir::State::status=/dev/null \
 		-o Dir::Cache="$dir" -o Dir::Cache::pkgcache=pkgcache.bin -o Debug::NoLocking=true \
 		-o APT::Architecture="$MACHINE" -o APT::Architectures="$MACHINE" \
 		-o APT::Sandbox::User="$(id -un)" -o APT::Install-Recommends=false "${@:2}"
 }
 
+# mmdebstrap knows where a release and its security updates are.
+print_default_sources() {
+	local root=$RUN_DIR/sources-$BASHPID
+
+	mmdebstrap --quiet --mode=chrootless --variant=extract --skip=update,cleanup,check/chrootless \
+		$SUITE "$root" >&2 || die "mmdebstrap does not know where Debian $SUITE is"
+	cat "$root/etc/apt/sources.list"
+}
+
 update_lists() {
 	mkdir -p "$1/lists/partial" "$1/archives/partial"
+	if [[ -n ${APT_SOURCES:-} ]]; then
+		tr -d '\r' <"$APT_SOURCES"
+	else
+		print_default_sources
+	fi >"$1/sources.list"
 	# One unreachable source need not matter. If it does, the download says so.
-	private_apt apt-get update || true
+	private_apt apt-get update >&2 || true
 }
 
 # Mirrors drop old versions, so each run that downloads reads the lists afresh.
 need_lists() {
-	cached "$CACHE/apt-$MACHINE" "$RUN_DIR" update_lists
+	cached "$APT_DIR-$MACHINE" "$RUN_DIR" update_lists
 }
 
 # dependency PACKAGE PATTERN: prints the direct dependency that matches.
 dependency() {
 	private_apt apt-cache depends "$1" | sed -n 's/^ *Depends: //p' | grep -- "$2" ||
-		die "$1 is not in this machine's apt sources, which must include Debian 12 and its security updates"
+		die "cannot find $1: the host must reach Debian 12 and its security updates, or a mirror in APT_SOURCES"
+}
+
+# check_known PACKAGE...
+check_known() {
+	local package
+
+	need_lists
+	for package; do
+		[[ $(private_apt apt-cache -o APT::Cmd::Pattern-Only=true show "$package" 2>&1) == Package:* ]] ||
+			die "PACKAGES: Debian 12 has no package '$package'"
+	done
 }
 
 # download DIR PACKAGE...
@@ -108,4 +154,19 @@ download() (
 download_with_dependencies() {
 	mkdir -p "$1/partial"
 	private_apt apt-get -y --download-only -o Dir::Cache::archives="$1" install "${@:2}"
+}
+
+# unpack_debs ROOT DEBS
+unpack_debs() {
+	local dir deb
+
+	for dir in bin sbin lib lib64; do
+		mkdir -p "$1/usr/$dir"
+		ln -s "usr/$dir" "$1/$dir"
+	done
+	for deb in "$2"/*.deb; do
+		echo "unpacking ${deb##*/}"
+		dpkg-deb --fsys-tarfile "$deb" |
+			tar -x -C "$1" --keep-directory-symlink --exclude=./usr/share/{doc,info,locale,man}
+	done
 }

@@ -7,9 +7,10 @@
 declare -A GUEST=(
 	[timeout]=900 [memory]=1536 [cpus]=2 [peer]=0 [icount]=0 [loglevel]=5 [boots]=1
 	[stock]=0 [bench]=0 [long]=0 [soak]=0 [compiler]=0 [e1000e]=0 [disk]=0 [systemd]=0
-	[parallel]=0 [swiotlb]=1
+	[parallel]=0 [swiotlb]=1 [udev]=0 [packages]=''
 )
 DEBUGGER=()
+KVM=
 DISK_SIZE=256M
 # A benchmark counts instructions from a real boot. A hunt wants that clock, but a snapshot too.
 HUNTING=0
@@ -17,17 +18,37 @@ HUNTING=0
 read_directives() {
 	local word words
 
-	read -r -a words <<<"$(sed -n 's/^# rig: //p' <"$1" | tr '\n' ' ')"
+	read -r -a words <<<"$(sed -n 's/^# *rig://p' <"$1" | tr '\r\n' '  ')"
 	for word in "${words[@]}"; do
-		[[ $word =~ ^([a-z0-9]+)=([0-9]+)$ && -v GUEST[${BASH_REMATCH[1]}] ]] ||
-			die "$1: '$word' is not NAME=NUMBER with a name from: ${!GUEST[*]}"
+		[[ $word =~ ^(packages)=(($PACKAGE_NAME,?)+)$ || $word =~ ^([a-z0-9]+)=([0-9]+)$ ]] &&
+			[[ -v GUEST[${BASH_REMATCH[1]}] ]] ||
+			die "$1: '$word' is neither packages=NAME,NAME nor NAME=NUMBER with one of: ${!GUEST[*]}"
 		GUEST[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
 	done
 	((!GUEST[systemd])) || GUEST[disk]=1
 }
 
+# Some virtual machines have /dev/kvm, but no hardware behind it.
+host_has_kvm() {
+	[[ -e /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
+}
+
+# Sets KVM. Only QEMU can tell whether this user may use it, and whether it works.
+probe_kvm() {
+	local said
+
+	KVM=0
+	[[ $MACHINE == amd64 ]] && host_has_kvm || return 0
+	if said=$(timeout 20 "$QEMU" -nodefaults -display none -S -accel kvm -cpu host \
+		-monitor stdio 2>&1 <<<quit); then
+		KVM=1
+	else
+		say "guests are emulated, because KVM does not work: ${said%%$'\n'*}"
+	fi
+}
+
 use_kvm() {
-	((!GUEST[icount])) && [[ $MACHINE == amd64 && -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo
+	((KVM && !GUEST[icount]))
 }
 
 # A kernel with jump labels patches its own code whenever a static key changes. QEMU 7.2
@@ -85,6 +106,7 @@ machine_options() {
 # Without the global state, a guest that was saved while stopped resumes by itself.
 qemu() {
 	local dir=$1 tree=$GUEST_DIR/$3 share=local,security_model=none,multidevs=remap machine
+	local users=${SHARE:-$dir}
 
 	((!GUEST[compiler])) || tree=$GUEST_DIR/plain
 	mapfile -t machine < <(machine_options)
@@ -96,6 +118,7 @@ qemu() {
 		-drive "file=$dir/orders,format=raw,if=virtio,readonly=on" \
 		-virtfs "$share,mount_tag=src,readonly=on,path=${PWD//,/,,}" \
 		-virtfs "$share,mount_tag=modules,readonly=on,path=$tree/lib/modules" \
+		-virtfs "$share,mount_tag=share,path=${users//,/,,}" \
 		-virtfs "$share,mount_tag=out,path=$dir" "${@:4}"
 }
 
@@ -129,6 +152,7 @@ need_snapshot() {
 	local file
 
 	((!GUEST[compiler])) || need_compiler_disk
+	need_installed_disk
 	START=()
 	! use_kvm && ((!GUEST[icount] || HUNTING)) || return 0
 	file=$CACHE/snapshot-$({
@@ -143,6 +167,16 @@ need_snapshot() {
 	START=(-incoming "exec:cat ${file@Q}")
 }
 
+# print_orders MODE MODULE_TREE: for the guest's init. A peer without our modules has no drop-in.
+print_orders() {
+	local orders=("$1" "${GUEST[loglevel]}")
+
+	[[ -z ${SHARE:-} ]] || orders+=(share)
+	[[ ${DROP_IN:-0}/$2/${GUEST[compiler]} != 1/ours/0 ]] || orders+=(drop_in)
+	((!GUEST[udev] || GUEST[systemd])) || orders+=(udev)
+	echo "${orders[*]}"
+}
+
 # start_guest DIR MODE MODULE_TREE OPTION...: with the console on standard input
 # and output. In a shell, ^C belongs to the guest.
 start_guest() {
@@ -155,7 +189,7 @@ start_guest() {
 		[[ -e $1/disk.ext4 ]] || mke2fs -q -t ext4 -b 4096 "$1/disk.ext4" $DISK_SIZE >/dev/null
 		disk=(-drive "if=none,id=disk,format=raw,file=$1/disk.ext4")
 	fi
-	qemu "$1" "$2 ${GUEST[loglevel]}" "$3" "${START[@]}" "${disk[@]}" "${@:4}" \
+	qemu "$1" "$(print_orders "$2" "$3")" "$3" "${START[@]}" "${disk[@]}" "${@:4}" \
 		-chardev "stdio,id=console,signal=$signals$copy" -serial chardev:console
 }
 

@@ -1,23 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# The guests' root: a read-only disk of unpacked packages, the same under every
-# kernel.
+# The guests' root: a read-only disk, the same under every kernel. Our own packages are only
+# unpacked, which is quick, and works for any machine and user. With more packages, all are
+# installed as on a host.
 
 VERBS_TESTS=usr/share/doc/rdma-core/tests
+INSTALLED_ROOTFS=
 
 unpack_root() {
-	local root=$1 dir deb
+	local root=$1
 
-	for dir in bin sbin lib lib64; do
-		mkdir -p "$root/usr/$dir"
-		ln -s "usr/$dir" "$root/$dir"
-	done
-	for deb in "$2"/*.deb; do
-		echo "unpacking ${deb##*/}"
-		dpkg-deb --fsys-tarfile "$deb" |
-			tar -x -C "$root" --keep-directory-symlink \
-				--exclude=./usr/share/{doc,info,locale,man}
-	done
+	unpack_debs "$@"
 	# rdma-core's own tests come as documentation, and partly compressed.
 	dpkg-deb --fsys-tarfile "$2"/python3-pyverbs_*.deb | tar -x -C "$root" "./$VERBS_TESTS"
 	gunzip -r "$root/$VERBS_TESTS"
@@ -27,7 +20,7 @@ unpack_root() {
 configure_root() {
 	local root=$1
 
-	mkdir -p "$root"/{dev,proc,sys,run,tmp,mnt,root,src,out,var/tmp,usr/lib/modules}
+	mkdir -p "$root"/{dev,proc,sys,run,tmp,mnt,root,var/tmp}
 	ln -s mawk "$root/usr/bin/awk"
 	rm -rf "${root:?}/var/run"
 	ln -s /run "$root/var/run"
@@ -35,7 +28,6 @@ configure_root() {
 	printf '%s\n' root:x:0:0::/root:/bin/bash messagebus:x:100:100::/:/bin/false \
 		>"$root/etc/passwd"
 	printf '%s\n' root:x:0: messagebus:x:100: >"$root/etc/group"
-	echo '127.0.0.1 localhost guest peer' >"$root/etc/hosts"
 
 	# Without byte code, targetcli would compile its libraries on every boot.
 	[[ $MACHINE == amd64 ]] || return 0
@@ -58,6 +50,19 @@ register_packages() {
 	echo 1 >"$1/var/lib/dpkg/info/format"
 }
 
+# make_disk ROOT DIR
+make_disk() {
+	local kib
+
+	mkdir -p "$1"/{boot,out,share,src,usr/lib/modules}
+	echo '127.0.0.1 localhost guest peer' >"$1/etc/hosts"
+	rm -rf "$2"
+	mkdir "$2"
+	cp "$1/bin/busybox" "$2"
+	read -r kib _ < <(du -sk "$1")
+	mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$1" "$2/disk.img" $((2 * kib))k
+}
+
 # make_rootfs PACKAGE... DIR
 make_rootfs() {
 	local dir=${*: -1} tmp=$RUN_DIR/rootfs
@@ -67,11 +72,30 @@ make_rootfs() {
 	unpack_root "$tmp/root" "$tmp/debs"
 	configure_root "$tmp/root"
 	[[ $* != *dkms* ]] || register_packages "$tmp/root" "$tmp/debs"
-	rm -rf "$dir"
-	mkdir "$dir"
-	cp "$tmp/root/bin/busybox" "$dir"
-	mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$tmp/root" "$dir/disk.img" 2G
+	make_disk "$tmp/root" "$dir"
 	rm -rf "$tmp"
+}
+
+# Installs in a chroot, as root or in a user namespace. Nothing is to start at boot.
+bootstrap() {
+	# shellcheck disable=SC2016 # for mmdebstrap's shell
+	mmdebstrap --variant=essential --include="$*" --aptopt="$(apt-config dump Acquire)" \
+		--dpkgopt=path-exclude=/usr/share/{doc,info,locale,man}/\* \
+		--dpkgopt="path-include=/$VERBS_TESTS/*" \
+		--customize-hook="gunzip -r \"\$1/$VERBS_TESTS\"" \
+		--customize-hook='rm -r "$1"/etc/systemd/system/*.wants' \
+		$SUITE - - <"$APT_DIR-$MACHINE/sources.list"
+}
+
+# install_rootfs PACKAGE... DIR: fakeroot lets the files keep their owners.
+install_rootfs() {
+	local dir=${*: -1} root=$RUN_DIR/installed-$BASHPID
+
+	mkdir "$root"
+	bootstrap "${GUEST_PACKAGES[@]}" "${@:1:$#-1}" |
+		fakeroot -s "$root.owners" tar -x -p -C "$root" --exclude='./dev/*'
+	fakeroot -i "$root.owners" bash -ec "$(declare -f make_disk); make_disk ${root@Q} ${dir@Q}"
+	rm -rf "$root"
 }
 
 # Sets $ROOTFS. Its name follows its recipe, so that checkouts which differ do
@@ -79,7 +103,7 @@ make_rootfs() {
 need_rootfs() {
 	ROOTFS=$CACHE/rootfs-$({
 		echo $MACHINE "${GUEST_PACKAGES[@]}"
-		declare -f unpack_root configure_root register_packages make_rootfs
+		declare -f unpack_debs unpack_root make_disk configure_root register_packages make_rootfs
 	} | digest)
 	cached "$ROOTFS" 1 step "unpacking the guests' programs" make_rootfs "${GUEST_PACKAGES[@]}"
 }
@@ -94,10 +118,31 @@ need_compiler_disk() {
 		"${GUEST_PACKAGES[@]}" "${packages[@]}"
 }
 
+# Sets INSTALLED_ROOTFS, if the user or the guest's script asks for packages.
+need_installed_disk() {
+	local packages
+
+	mapfile -t packages < <(printf '%s\n' "${USER_PACKAGES[@]}" "${GUEST[packages]//,/$'\n'}" |
+		sed '/^$/d' | sort -u)
+	INSTALLED_ROOTFS=
+	((${#packages[@]})) || return 0
+	[[ $MACHINE == amd64 ]] || die "PACKAGES: only x86-64 guests can have more packages"
+	INSTALLED_ROOTFS=$CACHE/rootfs-installed-$({
+		echo "${GUEST_PACKAGES[@]}" "${packages[@]}"
+		declare -f bootstrap install_rootfs make_disk
+	} | digest)
+	if ! is_current "$INSTALLED_ROOTFS" 1; then
+		need_packages guest set-up
+		check_known "${packages[@]}"
+		cached "$INSTALLED_ROOTFS" 1 step "installing for guests: ${packages[*]}" \
+			install_rootfs "${packages[@]}"
+	fi
+}
+
 root_disk() {
 	if [[ ${GUEST[compiler]} != 0 ]]; then
 		echo "$COMPILER_ROOTFS/disk.img"
 	else
-		echo "$ROOTFS/disk.img"
+		echo "${INSTALLED_ROOTFS:-$ROOTFS}/disk.img"
 	fi
 }

@@ -9,6 +9,7 @@
 
 SOAK=0
 FUZZ_MINUTES=0
+CASE_PATTERN=
 DURATIONS=tools/rig/durations.txt
 declare -A SUITE_MODULE
 
@@ -60,17 +61,24 @@ find_kunit_suites() {
 script_of() {
 	if [[ $1 == own ]]; then
 		echo "$RUN"
+	elif [[ $1 == blktests/* ]]; then
+		echo tools/blktests/guest.sh
 	else
 		echo "tools/tests/$1.sh"
 	fi
 }
 
-# wants TEST DIRECTIVE
-wants() (
-	[[ -f $(script_of "$1") ]] || return
-	read_directives "$(script_of "$1")"
+# script_wants FILE DIRECTIVE
+script_wants() (
+	[[ -f $1 ]] || return
+	read_directives "$1"
 	((GUEST[$2]))
 )
+
+# wants TEST DIRECTIVE
+wants() {
+	script_wants "$(script_of "$1")" "$2"
+}
 
 # A test may ask for a kernel without the checkers, but KERNEL overrules it.
 kernel_of() {
@@ -182,6 +190,8 @@ run_in_guest() {
 		command=("$(script_of "$name")")
 	fi
 	use_guest "$(kernel_of "$name")"
+	[[ $name != blktests/* ]] || command+=("${name#blktests/}")
+	[[ $name != own ]] || default_to_udev
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	if [[ $name == own ]]; then
@@ -276,26 +286,34 @@ summarize() {
 	((!failed)) && [[ -s $RUN_DIR/results ]]
 }
 
-# run_suite [TEST[:CASE]]
-run_suite() {
-	local jobs=2 running=0 name
+# choose_jobs DEFAULT
+choose_jobs() {
+	JOBS=${JOBS:-$1}
+	[[ $JOBS =~ ^[1-9][0-9]*$ ]] || die "JOBS=$JOBS: not a positive number"
+}
 
-	[[ -z ${T:-} ]] || jobs=1
-	jobs=${JOBS:-$jobs}
-	[[ $jobs =~ ^[1-9][0-9]*$ ]] || die "JOBS=$jobs: not a positive number"
-	CASE_PATTERN=
-	[[ $1 != *:* ]] || CASE_PATTERN=${1#*:}
-	plan "${1%%:*}"
-	((${#TESTS[@]})) || die "no test matches T=$1"
+# Runs and reports TESTS.
+run_tests() {
+	local running=0 name
+
 	mapfile -t TESTS < <(longest_first)
-
 	printf 'KTAP version 1\n1..%d\n' "${#TESTS[@]}"
 	touch "$RUN_DIR"/{finished,results}
 	for name in "${TESTS[@]}"; do
-		((running++ < jobs)) || wait -n || true
+		((running++ < JOBS)) || wait -n || true
 		run_test "$name" &
 	done
 	wait
 	[[ $INSTRUMENTED != gcov ]] || report_coverage
 	summarize
+}
+
+# run_suite [TEST[:CASE]]
+run_suite() {
+	[[ -z ${T:-} ]] || choose_jobs 1
+	choose_jobs 2
+	[[ $1 != *:* ]] || CASE_PATTERN=${1#*:}
+	plan "${1%%:*}"
+	((${#TESTS[@]})) || die "no test matches T=$1"
+	run_tests
 }
