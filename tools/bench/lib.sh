@@ -274,4 +274,5 @@ report_misses() {
 	printf '* missed aim: %s\n' "${MISSES[@]}"
 }
 
-modprobe -a crc32-pclmul crc32c-intel crct10dif-pclmul
+# From Linux 6.14 on, these are part of the CRC libraries.
+! modinfo crc32-pclmul &>/dev/null || modprobe -a crc32-pclmul crc32c-intel crct10dif-pclmul
