@@ -80,8 +80,7 @@ make_rootfs() {
 bootstrap() {
 	# shellcheck disable=SC2016 # for mmdebstrap's shell
 	mmdebstrap --variant=essential --include="$*" --aptopt="$(apt-config dump Acquire)" \
-		--dpkgopt=path-exclude=/usr/share/{doc,info,locale,man}/\* \
-		--dpkgopt="path-include=/$VERBS_TESTS/*" \
+		--dpkgopt=force-unsafe-io \
 		--customize-hook="gunzip -r \"\$1/$VERBS_TESTS\"" \
 		--customize-hook='rm -r "$1"/etc/systemd/system/*.wants' \
 		$SUITE - - <"$APT_DIR-$MACHINE/sources.list"
