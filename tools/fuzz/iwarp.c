@@ -148,6 +148,7 @@ static void add_frame(bool valid)
 	u32 size = sizeof(frame.enhanced) + (valid || take_u8() % 2 ? 0 : take_number());
 
 	memcpy(frame.head.key, key, sizeof(frame.head.key));
+	payload_fill(frame.rest, sizeof(frame.rest));
 	frame.head.flags = (take_u8() ^ MPA_ENHANCED) & ~(valid ? MPA_REJECT : 0);
 	frame.head.revision = valid ? 2 : 2 + take_deviation();
 	frame.head.private_length = cpu_to_be16(size);

@@ -48,6 +48,7 @@ static void take_sges(struct rxe_dma_info *dma)
 
 		dma->sge[i] = (struct rxe_sge) { range.addr, range.length, range.lkey };
 	}
+	dma->num_sge += take_deviation();
 }
 
 /* @key is that of a window. */

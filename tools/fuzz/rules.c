@@ -92,10 +92,26 @@ static void step_any_text(void)
 		   choices & BIT(7) ? O_TRUNC : O_APPEND);
 }
 
-/* A sample, which may get the fields of another, a text from the input, or many copies. */
+/* Those of another sample, or one with a number. */
+static const char *take_fields(void)
+{
+	static const char *const names[] = {
+		"qp", "block", "bit", "ms", "bytes", "nth", "every", "one_in", "times", "lasting",
+	};
+	static char field[32];
+	const char *name;
+
+	if (take_u8() % 2)
+		return strchrnul(take_one_of(samples), ' ');
+	name = take_one_of(names);
+	snprintf(field, sizeof(field), " %s=%llu", name, take_u8() % 2 ? take_number() : 0);
+	return field;
+}
+
+/* A sample, which may get more fields, a text from the input, or many copies. */
 static void step_rule(void)
 {
-	enum { MORE_FIELDS = 0x03, MORE_TEXT = 0x0c, PATCH = 0x10, COPIES = 0x20, REPLACE = 0xc0 };
+	enum { MORE_FIELDS = 0x0f, MORE_TEXT = 0x10, PATCH = 0x20, COPIES = 0xc0 };
 	static char text[MAX_TEXT + 1];
 	const char *sample = take_one_of(samples), *fields = "";
 	u8 choices = take_flags();
@@ -103,7 +119,7 @@ static void step_rule(void)
 	const u8 *rest = "";
 
 	if (choices & MORE_FIELDS)
-		fields = strchrnul(take_one_of(samples), ' ');
+		fields = take_fields();
 	if (choices & MORE_TEXT)
 		more = take_text(&rest);
 	for (u32 copies = choices & COPIES ? take_u8() + 1 : 1; copies; copies--) {
@@ -113,7 +129,7 @@ static void step_rule(void)
 	}
 	if (choices & PATCH)
 		take_patch(text, size);
-	write_text("faults", text, size, choices & REPLACE ? O_TRUNC : O_APPEND);
+	write_text("faults", text, size, take_u8() % 4 == 1 ? O_TRUNC : O_APPEND);
 }
 
 static void step_record(void)

@@ -35,6 +35,16 @@ void take_pdu_headers(struct siser_pdu *pdu, u8 opcode, u32 cmdsn)
 	put_unaligned_be16(siser_pdu_ahs_len(pdu) - 3 + take_deviation(), pdu + 1);
 }
 
+/* Often about the most that a short receive buffer holds, or a Login PDU. */
+static u32 take_data_length(void)
+{
+	u8 choice = take_u8() % 4;
+
+	if (choice > 1)
+		return take_number();
+	return (choice ? SZ_8K : SZ_1K - sizeof(struct siser_pdu)) + take_deviation();
+}
+
 /* May add data, and damage the PDU. Returns how many bytes are sent. */
 u32 take_pdu_end(struct siser_pdu *pdu)
 {
@@ -49,7 +59,7 @@ u32 take_pdu_end(struct siser_pdu *pdu)
 		pdu_append(pdu, text, size);
 	}
 	if (choices & FILLER)
-		pdu_append(pdu, filler, take_number());
+		pdu_append(pdu, filler, take_data_length() - siser_pdu_data_len(pdu));
 	size = siser_pdu_len(pdu);
 	if (choices & PATCH)
 		take_patch(pdu, size);
