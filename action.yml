@@ -29,6 +29,8 @@ inputs:
     description: The folder of a module to build for the guest
   packages:
     description: Further Debian packages for the guest
+  apt-sources:
+    description: A sources.list with a mirror of Debian 12 and its security updates
   share:
     description: A folder that the guest can read and write at /share
   drop-in:
@@ -82,6 +84,7 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_MODULE: ${{ inputs.module }}
         INPUT_PACKAGES: ${{ inputs.packages }}
+        INPUT_APT_SOURCES: ${{ inputs.apt-sources }}
         INPUT_SHARE: ${{ inputs.share }}
         INPUT_DROP_IN: ${{ inputs.drop-in }}
         INPUT_MINUTES: ${{ inputs.minutes }}

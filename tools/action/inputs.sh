@@ -10,7 +10,7 @@ declare -A INPUTS=(
 	[link]='link_type link' [name]='device link' [netdev]='device link' [card]='word link'
 	[run]='file run' [subject]='subject subject'
 	[kernel]='kernel run subject' [ksrc]='tree run subject' [config]='file run subject'
-	[module]='folder run subject' [packages]='packages run subject'
+	[module]='folder run subject' [packages]='packages run subject' [apt-sources]='file run subject'
 	[share]='folder run subject' [drop-in]='boolean run subject'
 	[minutes]='number subject' [jobs]='number subject' [seed]='number subject'
 	[known]='file subject' [results]='path subject' [trial]='words subject'
@@ -64,8 +64,9 @@ check_words() {
 }
 
 check_packages() {
+	PLAN[$1]=${PLAN[$1]//,/ }
 	check_words "$1"
-	must_match "$1" '([a-z0-9][a-z0-9+.-]+( |$))+' 'not names of Debian packages, with spaces between'
+	must_match "$1" '([a-z0-9][a-z0-9+.-]+( |$))+' 'not names of Debian packages'
 }
 
 # The rig works in its own checkout, so it gets absolute paths.

@@ -68,8 +68,8 @@ passes_text_on() {
 
 	mkdir "$WORKSPACE/$HOSTILE"
 	: >"$WORKSPACE/$HOSTILE/f"
-	use_action {subject,config,known}="$HOSTILE/f" {module,share,results,trial}="$HOSTILE"
-	for name in SUBJECT CONFIG KNOWN; do
+	use_action {subject,config,known,apt-sources}="$HOSTILE/f" {module,share,results,trial}="$HOSTILE"
+	for name in SUBJECT CONFIG KNOWN APT_SOURCES; do
 		assert_eq "$(rig_got $name)" "$WORKSPACE/$HOSTILE/f" $name
 	done
 	for name in MODULE SHARE RESULTS; do
@@ -91,7 +91,7 @@ rig_has() {
 
 ignores_spacing() {
 	use_action run=$'\n test.sh\r\n' kernel=$'stock\n' drop-in=' True' \
-		packages=$'fio\tg++\r\n\r\n  libfabric1\n' ksrc=' /usr/ '
+		packages=$'fio,\tg++\r\n\r\n  libfabric1\n' ksrc=' /usr/ '
 	rig_has COMMAND=vm RUN="$WORKSPACE/test.sh" KERNEL=stock DROP_IN=1 KSRC=/usr \
 		PACKAGES='fio g++ libfabric1'
 	use_action subject=$'iser\r\n' minutes=' 5' jobs=$'3\n' seed='0 ' drop-in=false \
