@@ -50,6 +50,17 @@ message_cost() {
 	decimal 1000 "$rate" 0
 }
 
+# median_cost VERB BYTES: SENDs and their receiver take turns differently from run to run.
+median_cost() {
+	local runs=1 run
+
+	[[ $1 != send ]] || runs=5
+	for ((run = 0; run < runs; run++)); do
+		message_cost "$@"
+		echo
+	done | sort -n | sed -n $((runs / 2 + 1))p
+}
+
 # measure_link ROW TYPE
 measure_link() {
 	local size verb value cells=()
@@ -57,7 +68,7 @@ measure_link() {
 	use_fabric "$2" "$2"
 	for size in 64 65536; do
 		for verb in "${VERBS[@]}"; do
-			value=$(message_cost "$verb" "$size")
+			value=$(median_cost "$verb" "$size")
 			note_figure "$1" "$verb $size" "$value" instructions
 			cells+=("$(decimal "$value" 1000 1)")
 		done

@@ -18,6 +18,19 @@
 #define REFNIC_BURST_THRESHOLD	8	/* posts that ring at once, before the first waits */
 #define REFNIC_BURST_BATCH	16
 #define REFNIC_BURST_DELAY	(50 * NSEC_PER_USEC)
+/* A process that is preempted in a burst shows twice: to the timer, and at its next post. */
+#define REFNIC_BURST_PAUSES	2
+
+/* @posts lies above the threshold by the pauses that a burst may still outlast. */
+static void refnic_burst_confirm(struct refnic_burst *burst)
+{
+	burst->posts = REFNIC_BURST_THRESHOLD + REFNIC_BURST_PAUSES;
+}
+
+static void refnic_burst_pause(struct refnic_burst *burst)
+{
+	burst->posts = burst->posts > REFNIC_BURST_THRESHOLD ? burst->posts - 1 : 0;
+}
 
 /* The process has stopped posting, unless so many wait that it is only too slow for a batch. */
 static enum hrtimer_restart refnic_burst_timer(struct hrtimer *timer)
@@ -29,8 +42,10 @@ static enum hrtimer_restart refnic_burst_timer(struct hrtimer *timer)
 	spin_lock_irqsave(&burst->lock, flags);
 	if (burst->waiting) {
 		burst->sent_batch = burst->waiting >= REFNIC_BURST_THRESHOLD;
-		if (!burst->sent_batch)
-			burst->posts = 0;
+		if (burst->sent_batch)
+			refnic_burst_confirm(burst);
+		else
+			refnic_burst_pause(burst);
 		burst->waiting = 0;
 		refnic_engine_kick(&qp->ibqp);
 	}
@@ -41,19 +56,25 @@ static enum hrtimer_restart refnic_burst_timer(struct hrtimer *timer)
 /* Counts a post, and returns for how many posts the doorbell rings now. */
 static u32 refnic_burst_add(struct refnic_burst *burst, bool urgent, u64 now)
 {
+	bool paused;
 	u32 due;
 
 	lockdep_assert_held(&burst->lock);
 
 	/* A pause behind a batch may be the time that a peer on this host took for it. */
-	if (!burst->sent_batch && now - READ_ONCE(burst->last_post) > READ_ONCE(burst->run_time))
-		burst->posts = 0;
+	paused = !burst->sent_batch &&
+		 now - READ_ONCE(burst->last_post) > READ_ONCE(burst->run_time);
+	if (paused)
+		refnic_burst_pause(burst);
 	else if (!urgent && burst->posts < REFNIC_BURST_THRESHOLD)
 		burst->posts++;
 
 	due = ++burst->waiting;
 	burst->sent_batch = false;
-	if (urgent || burst->posts < REFNIC_BURST_THRESHOLD || due == REFNIC_BURST_BATCH) {
+	if (due == REFNIC_BURST_BATCH)
+		refnic_burst_confirm(burst);
+	if (urgent || paused || burst->posts < REFNIC_BURST_THRESHOLD ||
+	    due == REFNIC_BURST_BATCH) {
 		burst->sent_batch = due > 1;
 		burst->waiting = 0;
 		return due;

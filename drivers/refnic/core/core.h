@@ -211,7 +211,7 @@ struct refnic_recv {
 /* The posts of a process that wait for their doorbell: see burst.c. */
 struct refnic_burst {
 	spinlock_t lock;		/* covers the next three */
-	u32 posts;			/* in this burst, up to the threshold */
+	u32 posts;			/* in this burst, up to a limit */
 	bool sent_batch;		/* and nothing has been posted since */
 	u32 waiting;
 	u64 last_post;			/* when it returned, by local_clock() */
