@@ -154,17 +154,18 @@ int write_debugfs(const char *name, const void *text, size_t size, unsigned int 
 /* Returns a string, for kfree(). */
 char *read_debugfs(const char *name)
 {
+	static char shown[SZ_64K];
 	struct seq_file *out;
 	struct file file;
 	char *text;
 
 	open_debugfs(&file, name, 0);
 	out = file.private_data;
-	out->size = SZ_64K;
-	out->buf = kmalloc(out->size, GFP_KERNEL);
+	out->size = sizeof(shown);
+	out->buf = shown;
 	check(!out->op->show(out, NULL) && !seq_has_overflowed(out));
-	out->buf[out->count] = '\0';
-	text = xchg(&out->buf, NULL);
+	text = kmemdup_nul(shown, out->count, GFP_KERNEL);
+	out->buf = NULL;
 	file.f_inode->i_fop->release(file.f_inode, &file);
 	return text;
 }
