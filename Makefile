@@ -74,7 +74,7 @@ help:
 	@echo 'DESTDIR=dir    install, uninstall: work under this folder'
 	@echo 'PREFIX=dir     install, uninstall: for all but the modules (default: /usr/local)'
 	@echo 'T=test[:case]  test, fuzz, bench: run only what matches these shell patterns'
-	@echo 'JOBS=n         test, hunt: how many guests run at once (default: 2, or 1 with T)'
+	@echo 'JOBS=n         test, hunt, blktests: how many guests run at once (default: 2, or 1 with T)'
 	@echo 'KERNEL=name    test, vm, hunt: boot only debug, bench, or stock (Debian 6.12)'
 	@echo 'KSRC=dir       test, vm, hunt: build the kernels from this source, out of place'
 	@echo 'CONFIG=file    test, vm, hunt: with these options as well'
@@ -87,7 +87,7 @@ help:
 	@echo 'GDB=1          vm: let gdb attach'
 	@echo 'MINUTES=n      hunt: its time; fuzz: the time for each parser (default: 10)'
 	@echo 'SUBJECT=name   hunt: a script, or siser, iser, nvme, srp, nfs, rping or sample'
-	@echo 'SEED=n         hunt: decides between trials that are equally new (default: 1)'
+	@echo 'SEED=n         hunt, fuzz: seeds their choices (default: 1)'
 	@echo 'KNOWN=file     hunt: the signatures of findings that are not to fail it'
 	@echo 'RESULTS=dir    hunt: where it keeps findings, and goes on from (default: in the cache)'
 	@echo "TRIAL='text'   hunt: run only this trial, as a finding's command does"

@@ -8,10 +8,7 @@
 
 # What Debian's image lacks is built from Debian's source, in this order.
 STOCK_ADDITIONS=(drivers/infiniband/sw/siw drivers/infiniband/ulp/rtrs drivers/block/rnbd)
-STOCK_ADDED_OPTIONS=(
-	CONFIG_RDMA_SIW=m CONFIG_INFINIBAND_RTRS{,_CLIENT,_SERVER}=m
-	CONFIG_BLK_DEV_RNBD_{CLIENT,SERVER}=m
-)
+STOCK_ADDED_OPTIONS=(RDMA_SIW INFINIBAND_RTRS{,_CLIENT,_SERVER} BLK_DEV_RNBD_{CLIENT,SERVER})
 
 # Compiled without KASAN's and UBSAN's checks. An emulated guest spends most of its
 # time here, starting programs or inside another checker, and our modules hand
@@ -60,13 +57,13 @@ unpack_stock_kernel() {
 
 # add_to_stock_kernel DIR: a copy of $KERNEL_BOOT with the additions.
 add_to_stock_kernel() {
-	local work=$RUN_DIR/additions release
+	local work=$RUN_DIR/additions options=("${STOCK_ADDED_OPTIONS[@]/#/CONFIG_}") release
 
 	mkdir "$work"
 	env -C "$DEBIAN_SOURCE" cp -r --parents "${STOCK_ADDITIONS[@]}" "$work"
 	printf 'obj-m += %s/\n' "${STOCK_ADDITIONS[@]}" >"$work/Kbuild"
 	make -C "$KERNEL_BUILD" M="$work" -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= \
-		KCFLAGS="-g0 -I$work/drivers/infiniband/ulp/rtrs" "${STOCK_ADDED_OPTIONS[@]}" modules
+		KCFLAGS="-g0 -I$work/drivers/infiniband/ulp/rtrs" "${options[@]/%/=m}" modules
 	rm -rf "$1"
 	cp -al "$KERNEL_BOOT" "$1"
 	release=$(ls "$1/lib/modules")

@@ -23,5 +23,5 @@ check_guest_options() {
 
 # A user's script finds udev running on the kernel that stands for a host's.
 default_to_udev() {
-	[[ ${KERNEL:-} != stock ]] || GUEST[udev]=1
+	[[ ${KERNEL:-} != stock ]] || GUEST['udev']=1
 }

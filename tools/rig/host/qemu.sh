@@ -20,8 +20,8 @@ read_directives() {
 
 	read -r -a words <<<"$(sed -n 's/^# *rig://p' <"$1" | tr '\r\n' '  ')"
 	for word in "${words[@]}"; do
-		[[ $word =~ ^(packages)=(($PACKAGE_NAME,?)+)$ || $word =~ ^([a-z0-9]+)=([0-9]+)$ ]] &&
-			[[ -v GUEST[${BASH_REMATCH[1]}] ]] ||
+		[[ $word =~ ^(packages)=(($PACKAGE_NAME,?)+)$ ||
+			$word =~ ^([a-z0-9]+)=([0-9]+)$ && -v GUEST[${BASH_REMATCH[1]}] ]] ||
 			die "$1: '$word' is neither packages=NAME,NAME nor NAME=NUMBER with one of: ${!GUEST[*]}"
 		GUEST[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
 	done
@@ -93,10 +93,10 @@ machine_options() {
 		printf '%s\n' -accel "tcg,thread=$(tcg_threads)" -smp "sockets=${GUEST[cpus]}" \
 			-cpu max,-erms,-fsrm,-la57
 	fi
-	printf '%s\n' -machine $board -m "${GUEST[memory]}" -append "console=$console ${kernel[*]}" \
+	printf '%s\n' -machine "$board" -m "${GUEST[memory]}" -append "console=$console ${kernel[*]}" \
 		-drive "file=$(root_disk),format=raw,if=virtio,readonly=on"
 	((!GUEST[e1000e])) || nic=e1000e
-	((!GUEST[peer])) || printf '%s\n' -device $nic,netdev=wire,romfile= \
+	((!GUEST[peer])) || printf '%s\n' -device "$nic,netdev=wire,romfile=" \
 		-device virtio-serial-pci -device virtserialport,chardev=control,nr=1
 	# In a late slot, so that the other disks keep their names.
 	((!GUEST[disk])) || printf '%s\n' -device virtio-blk-pci,drive=disk,addr=0x10
@@ -186,7 +186,7 @@ start_guest() {
 	[[ $2 != @(shell|script) ]] || copy=,logfile=$1/console
 	((!GUEST[systemd])) || : >"$1/systemd"
 	if ((GUEST[disk])); then
-		[[ -e $1/disk.ext4 ]] || mke2fs -q -t ext4 -b 4096 "$1/disk.ext4" $DISK_SIZE >/dev/null
+		[[ -e $1/disk.ext4 ]] || mke2fs -q -t ext4 -b 4096 "$1/disk.ext4" "$DISK_SIZE" >/dev/null
 		disk=(-drive "if=none,id=disk,format=raw,file=$1/disk.ext4")
 	fi
 	qemu "$1" "$(print_orders "$2" "$3")" "$3" "${START[@]}" "${disk[@]}" "${@:4}" \

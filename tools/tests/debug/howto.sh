@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: stock=1 cpus=1
+# rig: stock=1 udev=1 cpus=1
 #
 # Runs the commands of Documentation/consumer-testing.rst. In its examples, a line
 # that begins with "$ " is a command, and the others are a part of its output.

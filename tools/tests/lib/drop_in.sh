@@ -27,7 +27,8 @@ use_drop_in() {
 use_kernel_drivers() {
 	unload_rxe_and_siw
 	[[ -e /run/drop_in ]] || return 0
-	umount /lib/modules/*/modules.{dep,alias}.bin
+	# udevd keeps them mapped.
+	umount --lazy /lib/modules/*/modules.{dep,alias}.bin
 	rm /run/drop_in
 }
 

@@ -50,6 +50,21 @@ lacks_packages() {
 	PATH=$OUT/bin:$PATH refuses 'please install these packages: .*gcc' make demo
 }
 
+lacks_apt() {
+	mkdir "$OUT/no apt"
+	ln -s -t "$OUT/no apt" /usr/bin/*
+	rm "$OUT/no apt"/{apt-get,cpio}
+	PATH="$OUT/no apt" refuses 'please install .* these programs: apt-get .*cpio' make demo
+}
+
+# refuses_blktests REGEX PROGRAM VARIABLE...: that program stands for the checkout's helpers.
+refuses_blktests() {
+	mkdir -p "$OUT/suite"/{src,tests/nvme}
+	cp /bin/true "$OUT/suite/check"
+	cp "$2" "$OUT/suite/src/openclose"
+	refuses "$1" make blktests SRC="$OUT/suite" "${@:3}"
+}
+
 # refuses_tree REGEX FOLDER PATCHLEVEL [FILE]
 refuses_tree() {
 	local tree=$OUT/$2
@@ -82,7 +97,7 @@ takes_up_a_build() {
 	assert test -s "$COPY/$OBJECT"
 }
 
-unset T RUN KSRC CONFIG KERNEL
+unset T RUN KSRC CONFIG KERNEL PACKAGES
 mkdir "$COPY"
 cp -r Kbuild* Makefile drivers include "$COPY"
 
@@ -93,6 +108,14 @@ test_case 'a kernel without RDMA' refuses 'needs a kernel with CONFIG_INFINIBAND
 	make_copy CONFIG_INFINIBAND=
 test_case 'a kernel without LIO' leaves_out
 test_case 'packages that cannot be installed' lacks_packages
+test_case 'a host without apt' lacks_apt
+test_case 'an unknown package' refuses "has no package 'no.such'" make vm PACKAGES=$' gawk\r\n\tno.such '
+# shellcheck disable=SC2016 # it is to stay text
+test_case 'text for a package' refuses "'.\(x\);' is not the name of a package" make vm PACKAGES='$(x);'
+test_case 'a missing folder' refuses 'SHARE=no where: no such folder' make vm SHARE='no where'
+test_case 'SRC is not blktests' refuses 'not a checkout of blktests' make blktests SRC="$OUT"
+test_case 'blktests is not static' refuses_blktests 'make LDFLAGS=-static' /bin/true
+test_case 'blktests lacks the test' refuses_blktests "'nvme/001' has no test" /sbin/ldconfig T=nvme/001
 test_case 'KSRC is no kernel' refuses 'not the source of a Linux kernel' make vm KSRC="$OUT"
 test_case 'KSRC is old' refuses_tree 'is Linux 6.9.0, and refnic needs 6.12' old 9
 test_case 'KSRC was built in place' refuses_tree 'has been built in place' built 12 .config
