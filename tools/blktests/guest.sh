@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # rig: stock=1 udev=1 memory=3072 swiotlb=0 timeout=1800
-# rig: packages=bc,blktrace,gawk,multipath-tools,pciutils,psmisc,xxd
+# rig: packages=bc,blktrace,bsdextrautils,gawk,multipath-tools,pciutils,psmisc,xxd
 #
 # guest.sh GROUP/NUMBER/LINK: one test of blktests. Each of its runs becomes a case, and its own
 # files are left in $OUT/blktests.
@@ -12,6 +12,16 @@ RESULTS=/tmp/blktests
 # Sizes that suit emulation. The checkout's file "config" overrides them.
 export NVMET_TRTYPES=rdma NVME_IMG_SIZE=350m NVME_NUM_ITER=20 TIMEOUT=10 NORMAL_USER=nobody
 [[ $LINK != rxe ]] || export USE_RXE=1
+
+# blktests stumbles over the "+" in the release of Debian's kernels, when it compares versions.
+uname() {
+	if [[ ${FUNCNAME[1]:-} == _have_kver ]]; then
+		command uname "$@" | tr + -
+	else
+		command uname "$@"
+	fi
+}
+export -f uname
 
 # blktests adds a link to each netdev, and wants to unload LIO, which the snapshot has loaded.
 offer_netdev() {

@@ -41,10 +41,16 @@ mode_peer() {
 	with_library tools/rig/guest/peer.sh
 }
 
+# Opening a node such as /dev/loop-control is what loads its module.
+start_udev() {
+	kmod static-nodes --format=tmpfiles | systemd-tmpfiles --create --boot - &&
+		/lib/systemd/systemd-udevd --daemon 2>/dev/null
+}
+
 # take_options WORDS
 take_options() {
 	[[ " $1 " != *' drop_in '* ]] || bash -c ". $LIBRARY; use_drop_in" || exit
-	[[ " $1 " != *' udev '* ]] || /lib/systemd/systemd-udevd --daemon 2>/dev/null || exit
+	[[ " $1 " != *' udev '* ]] || start_udev || exit
 }
 
 cd /src || exit

@@ -11,6 +11,7 @@ takes_things() {
 		# rig: timeout=300
 		modprobe -a siw smc scsi_dh_alua
 		udevadm control --ping
+		losetup --find
 		grep -qx CONFIG_SMC=m "/boot/config-$(uname -r)"
 		is_drop_in siw
 		use_kernel_drivers
