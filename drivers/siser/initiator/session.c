@@ -181,6 +181,13 @@ int siser_send_pdu(struct iscsi_cls_conn *cls_conn, struct iscsi_hdr *hdr, char 
 	unsigned int noreclaim;
 	int err;
 
+	/*
+	 * libiscsi wakes iscsid with a Login or Text Response before it frees the one task
+	 * that the next request needs. It holds back_lock across both, so wait for that.
+	 */
+	spin_lock_bh(&iscsi->session->back_lock);
+	spin_unlock_bh(&iscsi->session->back_lock);
+
 	siser_iscsi_allow_errors(iscsi->session);
 	/*
 	 * Reclaim may wait for this connection, so the login is sent under PF_MEMALLOC,

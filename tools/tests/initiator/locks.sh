@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-# rig: stock=1 cpus=1
+# rig: stock=1
 #
-# Protection in software runs outside libiscsi's session locks. Each spinlock that is held adds
+# What runs under libiscsi's session locks, and what does not. Each spinlock that is held adds
 # one to the preemption count, which a kprobe records.
 
 . tools/tests/initiator/lib_disks.sh
@@ -26,6 +26,18 @@ runs_unlocked() {
 	assert_eq "$(depths "$2")" $((locked - 1)) "the count in $2"
 }
 
+# CHAP takes several Login Requests. iscsid sends each while the last response's CPU stalls.
+awaits_the_response() {
+	local iqn=$TARGET_IQN-chap
+
+	make_target iqn="$iqn" userid=host password=host-secret ram
+	taskset -p 1 "$(pgrep -n iscsid)"
+	put /sys/class/net/v1/queues/rx-0/rps_cpus 2
+	modprobe slow_response
+	login iqn="$iqn" node.session.auth.{authmethod=CHAP,username=host,password=host-secret}
+	assert not logged 'Login/Text in progress'
+}
+
 make_fabric refnic_roce
 load_target sisert
 load_initiator siser pi_offload=N
@@ -48,3 +60,5 @@ test_case 'a read is checked outside back_lock' \
 
 put $TRACING/events/locks/enable 0
 : >$TRACING/kprobe_events
+
+test_case 'a Login Request waits until the last response is finished' awaits_the_response
