@@ -2,7 +2,6 @@
 #
 # Builds the fuzzers, and runs them. Documentation/fuzzing.rst is the manual.
 
-HOST_PACKAGES['fuzz']='bc bison clang flex g++ libclang-rt-dev llvm make'
 HOST_SUBJECTS=(roce mpa ddp rings rules target initiator)
 # The cases of stress/fuzz.
 GUEST_SUBJECTS=(lio libiscsi)

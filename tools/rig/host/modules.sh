@@ -149,9 +149,10 @@ use_guest() {
 # prepare_guest KERNEL: fills $GUEST_DIR with an initramfs and two module trees:
 # "plain" is the kernel's own, and "ours" adds this checkout's, and its programs.
 prepare_guest() {
-	local tree objects=$WORK/objects-$1$VARIANT${INSTRUMENTED:+-$INSTRUMENTED}
+	local tree objects=$WORK/objects-$1$VARIANT${INSTRUMENTED:+-$INSTRUMENTED} groups=stock
 
-	need_packages guest $MACHINE
+	[[ $1$VARIANT == stock ]] || groups=kernel
+	need_packages guest $MACHINE $groups
 	[[ -n $KVM ]] || probe_kvm
 	need_installed_disk
 	need_rootfs

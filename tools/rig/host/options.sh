@@ -21,7 +21,7 @@ check_guest_options() {
 	done
 }
 
-# A user's script finds udev running on the kernel that stands for a host's.
+# default_to_udev KERNEL: a user's script finds udevd on the kernel that stands for a host's.
 default_to_udev() {
-	[[ ${KERNEL:-} != stock ]] || GUEST['udev']=1
+	[[ $1 != stock ]] || GUEST['udev']=1
 }

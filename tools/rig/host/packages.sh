@@ -4,7 +4,7 @@
 # and guests come from Debian 12, whatever the host is, through lists that the host's apt never sees.
 
 SUITE=bookworm
-APT_DIR=$CACHE/apt
+KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 declare -A HOST_PACKAGES=(
 	[apt]='debian-archive-keyring mmdebstrap procps xz-utils'
@@ -23,11 +23,28 @@ declare -A HOST_PACKAGES=(
 	[mypy]='mypy'
 	[capture]='tshark'
 	[bench]='gnuplot-nox jq'
+	[fuzz]='bc bison clang flex g++ libclang-rt-dev llvm make'
 )
 
-# Other distributions name their packages otherwise, so there a guest's needs are known by these.
-HOST_PROGRAMS=(
-	apt-get dpkg-deb mmdebstrap cpio depmod gcc gcc-12 make mke2fs pgrep qemu-system-x86_64 xz
+# Other distributions name their packages otherwise, so there a group is known by its programs.
+declare -A HOST_PROGRAMS=(
+	[apt]='apt-get dpkg-deb mmdebstrap pgrep xz'
+	[guest]='cpio depmod gcc make mke2fs'
+	[stock]='gcc-12'
+	[set-up]='fakeroot newuidmap'
+	[amd64]='qemu-system-x86_64'
+	[arm64]='aarch64-linux-gnu-gcc qemu-system-aarch64'
+	[kernel]='bc bison depmod flex gcc make perl python3'
+	[hunt]='addr2line python3'
+	[gdb]='gdb'
+	[docs]='perl sphinx-build'
+	[deb]='dh dh_dkms dpkg-buildpackage'
+	[lintian]='lintian'
+	[lint]='perl shellcheck sparse'
+	[mypy]='mypy'
+	[capture]='tshark'
+	[bench]='gnuplot jq'
+	[fuzz]='bc bison clang flex llvm-cov'
 )
 
 GUEST_PACKAGES=(
@@ -60,14 +77,17 @@ install_packages() {
 		-o DPkg::Lock::Timeout=300 --no-install-recommends install "$@" >&2
 }
 
+# need_programs GROUP...
 need_programs() {
-	local program missing=()
+	local group program missing=()
 
-	for program in "${HOST_PROGRAMS[@]}"; do
-		command -v "$program" >/dev/null || missing+=("$program")
+	for group; do
+		for program in ${HOST_PROGRAMS[$group]}; do
+			command -v "$program" >/dev/null || missing+=("$program")
+		done
 	done
-	((!${#missing[@]})) ||
-		die "please install Debian's archive keyring, and these programs: ${missing[*]}"
+	[[ -f $KEYRING ]] || missing+=("$KEYRING")
+	((!${#missing[@]})) || die "please install what provides: ${missing[*]}"
 }
 
 # need_packages GROUP...: makes sure that the host has those groups' packages.
@@ -75,7 +95,7 @@ need_packages() {
 	local group package installed missing=()
 
 	if [[ ! -e /etc/debian_version ]] || ! command -v apt-get >/dev/null; then
-		need_programs
+		need_programs apt "$@"
 		return
 	fi
 	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
@@ -88,14 +108,14 @@ need_packages() {
 		die "please install these packages: ${missing[*]}"
 }
 
-# apt with sources of its own and nothing installed: it needs no root, and it
-# resolves dependencies in full whatever the host has.
+# apt with sources of its own and nothing installed: it needs no root, and it resolves dependencies
+# in full whatever the host has. Sources may hold a password, so they stay out of the cache.
 private_apt() {
-	local dir=$APT_DIR-$MACHINE
+	local dir=$RUN_DIR/apt
 
 	"$1" -q -o Dir::Etc::SourceList="$dir/sources.list" -o Dir::Etc::SourceParts=/dev/null \
 		-o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
-		-o Dir::Etc::TrustedParts=/usr/share/keyrings -o APT::Default-Release= \
+		-o Dir::Etc::TrustedParts="$dir/keys" -o APT::Default-Release= \
 		-o Dir::State::lists="$dir/lists" -o Dir::State::status=/dev/null \
 		-o Dir::Cache="$dir" -o Dir::Cache::pkgcache=pkgcache.bin -o Debug::NoLocking=true \
 		-o APT::Architecture="$MACHINE" -o APT::Architectures="$MACHINE" \
@@ -104,7 +124,7 @@ private_apt() {
 
 # mmdebstrap knows where a release and its security updates are.
 print_default_sources() {
-	local root=$RUN_DIR/sources-$BASHPID
+	local root=$RUN_DIR/skeleton
 
 	mmdebstrap --quiet --mode=chrootless --variant=extract --skip=update,cleanup,check/chrootless \
 		$SUITE "$root" >&2 || die "mmdebstrap does not know where Debian $SUITE is"
@@ -112,25 +132,31 @@ print_default_sources() {
 }
 
 update_lists() {
-	mkdir -p "$1/lists/partial" "$1/archives/partial"
+	mkdir -p "$1"/{keys,lists/partial,archives/partial}
+	ln -sf $KEYRING "$1/keys"
 	if [[ -n ${APT_SOURCES:-} ]]; then
 		tr -d '\r' <"$APT_SOURCES"
 	else
 		print_default_sources
 	fi >"$1/sources.list"
-	# One unreachable source need not matter. If it does, the download says so.
+	# One unreachable source need not matter.
 	private_apt apt-get update >&2 || true
+	is_known bash || die "cannot read the lists of Debian 12: see above, or name a mirror in APT_SOURCES"
 }
 
 # Mirrors drop old versions, so each run that downloads reads the lists afresh.
 need_lists() {
-	cached "$APT_DIR-$MACHINE" "$RUN_DIR" update_lists
+	cached "$RUN_DIR/apt" 1 update_lists
 }
 
 # dependency PACKAGE PATTERN: prints the direct dependency that matches.
 dependency() {
 	private_apt apt-cache depends "$1" | sed -n 's/^ *Depends: //p' | grep -- "$2" ||
-		die "cannot find $1: the host must reach Debian 12 and its security updates, or a mirror in APT_SOURCES"
+		die "cannot find $1, which is among Debian 12's security updates"
+}
+
+is_known() {
+	[[ $(private_apt apt-cache -o APT::Cmd::Pattern-Only=true show "$1" 2>/dev/null) == Package:* ]]
 }
 
 # check_known PACKAGE...
@@ -139,8 +165,7 @@ check_known() {
 
 	need_lists
 	for package; do
-		[[ $(private_apt apt-cache -o APT::Cmd::Pattern-Only=true show "$package" 2>&1) == Package:* ]] ||
-			die "PACKAGES: Debian 12 has no package '$package'"
+		is_known "$package" || die "PACKAGES: Debian 12 has no package '$package'"
 	done
 }
 

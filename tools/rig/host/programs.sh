@@ -10,7 +10,11 @@ JOIN_TUNS=tools/tests/drop_in/join_tuns.c
 VERIFY_IO=tools/hunt/verify_io.c
 SYSROOT_PACKAGES=(libc6-dev libibverbs-dev librdmacm-dev)
 SYSROOT=$CACHE/sysroot-$(digest <<<"${SYSROOT_PACKAGES[*]}")
-PROGRAM_CC=(gcc --sysroot="$SYSROOT" -O1 -Wall -Wextra -Werror -D_GNU_SOURCE)
+# Without -B, gcc would find the host's libraries first, beside its own.
+PROGRAM_CC=(
+	gcc --sysroot="$SYSROOT" -B "$SYSROOT/usr/lib/x86_64-linux-gnu"
+	-O1 -Wall -Wextra -Werror -D_GNU_SOURCE -U_FORTIFY_SOURCE
+)
 
 # make_sysroot DIR
 make_sysroot() {

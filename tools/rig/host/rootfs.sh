@@ -59,8 +59,9 @@ make_disk() {
 	rm -rf "$2"
 	mkdir "$2"
 	cp "$1/bin/busybox" "$2"
-	read -r kib _ < <(du -sk "$1")
-	mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$1" "$2/disk.img" $((2 * kib))k
+	read -r kib _ < <(du -sk --apparent-size "$1")
+	mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$1" "$2/disk.img" \
+		$((2 * kib / 1024 + 1024))M
 }
 
 # make_rootfs PACKAGE... DIR
@@ -79,20 +80,21 @@ make_rootfs() {
 # Installs in a chroot, as root or in a user namespace. Nothing is to start at boot.
 bootstrap() {
 	# shellcheck disable=SC2016 # for mmdebstrap's shell
-	mmdebstrap --variant=essential --include="$*" --aptopt="$(apt-config dump Acquire)" \
-		--dpkgopt=force-unsafe-io \
+	mmdebstrap --variant=essential --include="$*" --keyring="$KEYRING" \
+		--aptopt="$(apt-config dump Acquire)" --dpkgopt=force-unsafe-io \
 		--customize-hook="gunzip -r \"\$1/$VERBS_TESTS\"" \
 		--customize-hook='rm -r "$1"/etc/systemd/system/*.wants' \
-		$SUITE - - <"$APT_DIR-$MACHINE/sources.list"
+		"$SUITE" - - <"$RUN_DIR/apt/sources.list"
 }
 
-# install_rootfs PACKAGE... DIR: fakeroot lets the files keep their owners.
+# install_rootfs PACKAGE... DIR: fakeroot lets the files keep their owners. apt's settings may
+# hold the passwords of a proxy or a mirror.
 install_rootfs() {
 	local dir=${*: -1} root=$RUN_DIR/installed-$BASHPID
 
 	mkdir "$root"
 	bootstrap "${GUEST_PACKAGES[@]}" "${@:1:$#-1}" |
-		fakeroot -s "$root.owners" tar -x -p -C "$root" --exclude='./dev/*'
+		fakeroot -s "$root.owners" tar -x -p -C "$root" --exclude='./dev/*' --exclude=./etc/apt
 	fakeroot -i "$root.owners" bash -ec "$(declare -f make_disk); make_disk ${root@Q} ${dir@Q}"
 	rm -rf "$root"
 }
@@ -126,6 +128,7 @@ need_installed_disk() {
 	INSTALLED_ROOTFS=
 	((${#packages[@]})) || return 0
 	[[ $MACHINE == amd64 ]] || die "PACKAGES: only x86-64 guests can have more packages"
+	[[ ${GUEST[compiler]} == 0 ]] || die "PACKAGES: a guest with compiler=1 cannot have more packages"
 	INSTALLED_ROOTFS=$CACHE/rootfs-installed-$({
 		echo "${GUEST_PACKAGES[@]}" "${packages[@]}"
 		declare -f bootstrap install_rootfs make_disk

@@ -191,7 +191,7 @@ run_in_guest() {
 	fi
 	use_guest "$(kernel_of "$name")"
 	[[ $name != blktests/* ]] || command+=("${name#blktests/}")
-	[[ $name != own ]] || default_to_udev
+	[[ $name != own ]] || default_to_udev "$(kernel_of own)"
 	GUEST[loglevel]=7
 	read_directives "${command[0]}"
 	if [[ $name == own ]]; then

@@ -54,7 +54,7 @@ lacks_apt() {
 	mkdir "$OUT/no apt"
 	ln -s -t "$OUT/no apt" /usr/bin/*
 	rm "$OUT/no apt"/{apt-get,cpio}
-	PATH="$OUT/no apt" refuses 'please install .* these programs: apt-get .*cpio' make demo
+	PATH="$OUT/no apt" refuses 'please install what provides: apt-get .*cpio' make demo
 }
 
 # refuses_blktests REGEX PROGRAM VARIABLE...: that program stands for the checkout's helpers.
