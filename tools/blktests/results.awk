@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # Turns the output of blktests into lines of a result, a name and a reason. A run ends with its
-# status in brackets, and the first indented line after that which is no figure gives the reason.
+# status in brackets, and the first indented line after that gives the reason. Figures, and the
+# headings and context of a diff, do not count.
 
 function flush() {
 	if (result)
@@ -19,7 +20,7 @@ function flush() {
 	sub(/ *\[[a-z ]+\]$/, "", name)
 }
 
-/^ / && result && result != "pass" && !reason && !/  \.\.\.  / {
+/^    [^ ]/ && result && result != "pass" && !reason && !/  \.\.\.  |^    (---|\+\+\+|@@) / {
 	reason = $0
 	sub(/^ +/, "", reason)
 }

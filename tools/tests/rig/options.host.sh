@@ -49,14 +49,18 @@ reads_blktests() {
 		    runtime    ...  1.0s
 		a/002 => sda (two) [failed]
 		    runtime  1.0s  ...  2.0s
-		    the first cause
-		    the second
+		    --- expected
+		    +++ seen
+		    @@ -1 +1,3 @@
+		     as expected
+		    +the first cause
+		    +the second
 		a/***   [not run]
 		    a module is missing
 	EOT
 	)
 	assert_eq "${results//$tab/|}" 'pass|a/001 (one)|
-fail|a/002 => sda (two)|the first cause
+fail|a/002 => sda (two)|+the first cause
 skip|a/***|a module is missing' 'the results'
 }
 
