@@ -22,10 +22,13 @@ uc_pingpongs() {
 # netem counts skbs, and each of these carries one packet. A message has more than it takes.
 slow_link_loses_nothing() {
 	ethtool -K v1 gso off tx-udp-segmentation off >/dev/null
+	# Any CPU that sends also empties the qdisc, and a veth keeps order only within one CPU.
+	put /sys/class/net/v0/queues/rx-0/rps_cpus 1
 	tc qdisc add dev v1 root netem delay 400ms limit 270
 	uc_pingpongs "$TARGET_IP" rdma1 "$INITIATOR_IP" 330000
 	assert_match "$(tc -s qdisc show dev v1)" 'dropped 0,' 'the qdisc'
 	tc qdisc delete dev v1 root
+	put /sys/class/net/v0/queues/rx-0/rps_cpus 0
 }
 
 port_counters_follow() {
@@ -56,7 +59,7 @@ both_links_receive() {
 
 # The qdisc takes one datagram. The stack makes the local copies before it asks the qdisc.
 full_qdisc_repeats_nothing() {
-	tc qdisc add dev v1 root netem delay 10s limit 1
+	tc qdisc replace dev v1 root netem delay 10s limit 1
 	start_receiver local "$GROUP_PROGRAM" rdma1 "$GROUP"
 	"$GROUP_PROGRAM" send rdma1 "$GROUP" "$(gid_index rdma1 "$INITIATOR_IP")"
 	tc qdisc delete dev v1 root
