@@ -122,6 +122,8 @@ longest_first() {
 plan() {
 	local pattern=$1 names name kernel
 
+	# First, so that an unknown package is named before a linter builds a kernel.
+	need_installed_disk
 	TESTS=()
 	[[ -n ${RUN:-} ]] || select_tests "$pattern" "${LINTERS[@]/#/lint/}"
 	for name in "${TESTS[@]}"; do
