@@ -164,10 +164,11 @@ static struct sisert_cmd *sisert_transfer_next(struct sisert_conn *conn)
 			break;
 
 		list_del(&cmd->node);
-		if (likely(!err)) {
+		/* Commands that have waited together give up together. A later one waits anew. */
+		if (likely(!err) || list_empty(&conn->rdma_pending))
 			conn->map_wait = 0;
+		if (likely(!err))
 			return cmd;
-		}
 		if (err == -EIO)
 			sisert_transfer_give_up(conn, cmd);
 		else

@@ -543,8 +543,10 @@ swiotlb_is_full() {
 	expect 21
 	assert_eq "${BHS:6:2}" 08 'the status of the second command'
 	assert_logged 'gets BUSY: DMA mappings have been short for 1 s'
+	start=${EPOCHREALTIME/./}
 	scsi $READ 18 0300000012
 	expect_sense b/44/00
+	assert test $((${EPOCHREALTIME/./} - start)) -gt 900000
 	rmmod hog_dma
 	moves_blocks 4
 }
