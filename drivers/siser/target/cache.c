@@ -17,7 +17,8 @@
 #define SISERT_TUPLE_BATCH	32
 
 #define SISERT_CURE		"repair the medium"
-#define SISERT_CURE_LOST_WRITE	SISERT_CURE ", then delete the backstore and create it again"
+#define SISERT_CURE_LOST_WRITE \
+	SISERT_CURE ", then delete the backstore and create it again without pi_prot_format"
 
 /*
  * The kernel reports a failed writeback to only one sync, whose command may be aborted or belong
