@@ -88,16 +88,20 @@ configure_kernel() {
 # make_kernel FRAGMENT... DIR
 make_kernel() {
 	local dir=${*: -1} fragments=("${@:1:$#-1}")
-	local make=(make -C "$KERNEL_SOURCE" O="$dir" -j"$(nproc)")
+	local make=(make -C "$KERNEL_SOURCE" O="$dir" -j"$(nproc)") goals=("${IMAGE##*/}" modules)
 	# kbuild expands these for each object.
 	local -x KASAN_SANITIZE="\$(if \$(filter ${UNCHECKED[*]},\$@),n)"
 	local -x UBSAN_SANITIZE=$KASAN_SANITIZE
 
-	# Enough for the files and lines of a report, where the options ask for no more.
-	grep -qx CONFIG_GDB_SCRIPTS=y "${fragments[@]}" || make+=(KCFLAGS=-g1)
+	if grep -qx CONFIG_GDB_SCRIPTS=y "${fragments[@]}"; then
+		goals+=(scripts_gdb)
+	else
+		# Enough for the files and lines of a report.
+		make+=(KCFLAGS=-g1)
+	fi
 	rm -rf "${dir:?}/boot" &&
 		configure_kernel "$dir" "${fragments[@]}" &&
-		"${make[@]}" "${IMAGE##*/}" modules ${GDB:+scripts_gdb} &&
+		"${make[@]}" "${goals[@]}" &&
 		"${make[@]}" INSTALL_MOD_PATH="$dir/boot" INSTALL_MOD_STRIP=1 modules_install &&
 		cp "$dir/$IMAGE" "$dir/boot/vmlinuz"
 }

@@ -11,6 +11,8 @@ check_guest_options() {
 	[[ -z ${RUN:-} || -f $RUN ]] || die "RUN=$RUN: no such file"
 	[[ -z ${APT_SOURCES:-} || -f $APT_SOURCES ]] || die "APT_SOURCES=$APT_SOURCES: no such file"
 	[[ ${DROP_IN:-0} == [01] ]] || die "DROP_IN=$DROP_IN: choose 0 or 1"
+	[[ ${GDB:-0} == [01] ]] || die "GDB=$GDB: choose 0 or 1"
+	[[ ${GDB:-} == 1 ]] || GDB=
 	if [[ -n ${SHARE:-} ]]; then
 		[[ -d $SHARE ]] || die "SHARE=$SHARE: no such folder"
 		SHARE=$(realpath -- "$SHARE")

@@ -112,6 +112,7 @@ test_case 'a host without apt' lacks_apt
 test_case 'an unknown package' refuses "has no package 'no.such'" make vm PACKAGES=$' gawk\r\n\tno.such '
 # shellcheck disable=SC2016 # it is to stay text
 test_case 'text for a package' refuses "'.\(x\);' is not the name of a package" make vm PACKAGES='$(x);'
+test_case 'a word for GDB' refuses 'GDB=no: choose 0 or 1' make vm GDB=no
 test_case 'a missing folder' refuses 'SHARE=no where: no such folder' make vm SHARE='no where'
 test_case 'SRC is not blktests' refuses 'not a checkout of blktests' make blktests SRC="$OUT"
 test_case 'blktests is not static' refuses_blktests 'make LDFLAGS=-static' /bin/true
