@@ -78,17 +78,20 @@ make_rootfs() {
 }
 
 # Installs in a chroot, as root or in a user namespace. Nothing is to start at boot.
+# apt's settings may hold the passwords of a proxy or a mirror, so they stay off the command line.
 bootstrap() {
+	local settings=$RUN_DIR/apt-$BASHPID.conf
+
+	(umask 077 && apt-config dump Acquire >"$settings")
 	# shellcheck disable=SC2016 # for mmdebstrap's shell
 	mmdebstrap --variant=essential --include="$*" --keyring="$KEYRING" \
-		--aptopt="$(apt-config dump Acquire)" --dpkgopt=force-unsafe-io \
+		--setup-hook="upload $settings /etc/apt/apt.conf.d/99host" --dpkgopt=force-unsafe-io \
 		--customize-hook="gunzip -r \"\$1/$VERBS_TESTS\"" \
 		--customize-hook='rm -r "$1"/etc/systemd/system/*.wants' \
 		"$SUITE" - - <"$RUN_DIR/apt/sources.list"
 }
 
-# install_rootfs PACKAGE... DIR: fakeroot lets the files keep their owners. apt's settings may
-# hold the passwords of a proxy or a mirror.
+# install_rootfs PACKAGE... DIR: fakeroot lets the files keep their owners. apt's settings stay out.
 install_rootfs() {
 	local dir=${*: -1} root=$RUN_DIR/installed-$BASHPID
 
