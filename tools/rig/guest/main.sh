@@ -27,8 +27,8 @@ mode_test() {
 	local command
 
 	mapfile -d '' command </out/command
-	CASE_PATTERN=${command[0]} SOAK=${command[1]} FUZZ_MINUTES=${command[2]} \
-		with_library "${command[@]:3}" ||
+	CASE_PATTERN=${command[0]} SOAK=${command[1]} FUZZ_MINUTES=${command[2]} FUZZ_SEED=${command[3]} \
+		with_library "${command[@]:4}" ||
 		printf 'fail\tset-up\texit status %d\n' $? >>/out/results
 	[[ -e /run/keep ]] || with_library tools/rig/guest/epilogue.sh
 }

@@ -75,16 +75,17 @@ print_reached() {
 		END { row("these files together", hits, alls) }' "$2/lcov" | sort -k 6
 }
 
-# fuzz_on_host SUBJECT
+# fuzz_on_host SUBJECT: inputs that failed in earlier runs stay.
 fuzz_on_host() {
 	local dir=$WORK/logs/fuzz/$1
 
-	rm -rf "$dir"
+	rm -rf "$dir/corpus"
 	say "$1: $FUZZ_MINUTES min, with the log in $dir"
-	if ! tools/fuzz/run "$WORK/fuzzer" "$1" "$dir" -seed="${SEED:-1}" \
+	if ! tools/fuzz/run "$WORK/fuzzer" "$1" "$dir" -seed="$FUZZ_SEED" \
 		-max_total_time=$((FUZZ_MINUTES * 60)); then
 		grep -m 1 -A 30 -E 'check failed|runtime error|ERROR' "$dir/log" || tail "$dir/log"
-		echo "$1: FAILED. To repeat it: FUZZ_SUBJECT=$1 FUZZ_LOG=1 $WORK/fuzzer/fuzzer" "$dir"/*-*
+		echo "$1: FAILED. To repeat it: FUZZ_SUBJECT=$1 FUZZ_LOG=1 $WORK/fuzzer/fuzzer" \
+			"$(sed -n 's/.*Test unit written to //p' "$dir/log")"
 		FUZZ_FAILED=1
 		return
 	fi
@@ -104,10 +105,10 @@ fuzz_in_guest() {
 run_fuzz() {
 	local subject on_host
 
-	FUZZ_MINUTES=${MINUTES:-10} FUZZ_FAILED=0
+	FUZZ_MINUTES=${MINUTES:-10} FUZZ_SEED=${SEED:-1} FUZZ_FAILED=0
 	[[ $FUZZ_MINUTES =~ ^[1-9][0-9]{0,2}$ && $FUZZ_MINUTES -le 240 ]] ||
 		die "MINUTES=$FUZZ_MINUTES: not a number from 1 to 240"
-	[[ ${SEED:-1} =~ ^[1-9][0-9]{0,8}$ ]] || die "SEED=$SEED: not a number from 1 to 999999999"
+	[[ $FUZZ_SEED =~ ^[1-9][0-9]{0,8}$ ]] || die "SEED=$SEED: not a number from 1 to 999999999"
 	TESTS=()
 	select_tests "${T:-}" "${HOST_SUBJECTS[@]}"
 	on_host=("${TESTS[@]}")

@@ -9,6 +9,7 @@
 
 SOAK=0
 FUZZ_MINUTES=0
+FUZZ_SEED=1
 CASE_PATTERN=
 DURATIONS=tools/rig/durations.txt
 declare -A SUITE_MODULE
@@ -202,7 +203,7 @@ run_in_guest() {
 	fi
 	need_snapshot
 	((!SOAK)) || [[ ${GUEST[soak]} == 0 ]] || GUEST[timeout]=${GUEST[soak]}
-	printf '%s\0' "$CASE_PATTERN" "$SOAK" "$FUZZ_MINUTES" "${command[@]}" >"$dir/command"
+	printf '%s\0' "$CASE_PATTERN" "$SOAK" "$FUZZ_MINUTES" "$FUZZ_SEED" "${command[@]}" >"$dir/command"
 	boots=${GUEST[boots]}
 	for ((boot = 0; boot < boots; boot++)); do
 		((!boot)) || [[ -s $dir/status ]] || break

@@ -26,7 +26,7 @@ seed() {
 
 # fuzz SUBJECT
 fuzz() {
-	local options=(-timeout=0 -rss_limit_mb=0 -seed=1 -max_len=1500 -len_control=0 -reload=0)
+	local options=(-timeout=0 -rss_limit_mb=0 -seed="$FUZZ_SEED" -max_len=1500 -len_control=0 -reload=0)
 
 	rm -rf $SEEDS
 	mkdir $SEEDS
