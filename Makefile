@@ -67,14 +67,14 @@ help:
 	@echo "make in-tree   build as a part of a kernel tree, and run the kernel's kunit.py"
 	@echo 'make bench     count instructions per I/O, and fail on a regression'
 	@echo "make profile   show where one job's instructions go, by function"
-	@echo "make clean     remove this checkout's objects and logs; kernels stay cached"
+	@echo "make clean     remove this checkout's objects, logs and findings; kernels stay cached"
 	@echo
 	@echo 'KDIR=dir       kernel build tree (default: that of the running kernel)'
 	@echo 'CONFIG_PART=n  leave out that part of Kconfig, and those that need it'
 	@echo 'DESTDIR=dir    install, uninstall: work under this folder'
 	@echo 'PREFIX=dir     install, uninstall: for all but the modules (default: /usr/local)'
 	@echo 'T=test[:case]  test, fuzz, bench: run only what matches these shell patterns'
-	@echo 'JOBS=n         test, hunt, blktests: how many guests run at once (default: 2, or 1 with T)'
+	@echo 'JOBS=n         test, hunt, blktests: how many guests run at once (default: 2; 1 for test with T)'
 	@echo 'KERNEL=name    test, vm, hunt: boot only debug, bench, or stock (Debian 6.12)'
 	@echo 'KSRC=dir       test, vm, hunt: build the kernels from this source, out of place'
 	@echo 'CONFIG=file    test, vm, hunt: with these options as well'

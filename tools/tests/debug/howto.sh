@@ -4,7 +4,7 @@
 # Runs the commands of Documentation/consumer-testing.rst. In its examples, a line
 # that begins with "$ " is a command, and the others are a part of its output.
 #
-# On Debian's kernel, because the debug kernel has no tracing.
+# On Debian's kernel, as the page says.
 
 # Prints a letter and a line: C for a command, and O for output.
 examples() {
