@@ -71,7 +71,7 @@ static enum roce_counter roce_qp_dispatch(struct roce_qp *qp, struct roce_packet
 		return ROCE_DROP_QP_STATE;
 	if (!roce_qp_connected(qp))
 		return roce_datagram_receive(qp, pkt, in);
-	if (unlikely(in->marked))
+	if (unlikely(in->marked) && in->part.index > in->part.seen)
 		roce_dcqcn_on_mark(qp, pkt);
 	if (unlikely(pkt->opcode == ROCE_OPCODE_CNP)) {
 		if (INET_ECN_is_not_ect(qp->path.traffic_class))
@@ -147,6 +147,7 @@ unsigned int roce_qp_receive_skb(struct roce_qp *qp, struct sk_buff *skb)
 			continue;
 		if (why == ROCE_DEFERRED) {
 			roce_parse_end(&in);
+			roce_skb_cb(skb)->seen = in.part.index;
 			roce_qp_defer(qp, skb, first);
 			return packets;
 		}

@@ -336,6 +336,7 @@ struct roce_skb_cb {
 	u32 offset, end;
 	u32 gso_size;
 	u16 index;			/* in the skb, of the packet at @offset */
+	u16 seen;			/* packets below this index have come to the QP before */
 	u16 vlan_id;			/* of the GID */
 	u8 sl;				/* the priority in its VLAN tag */
 };

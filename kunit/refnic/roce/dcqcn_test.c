@@ -133,6 +133,23 @@ static void a_mark_gets_a_cnp(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, control_counter(fx, "np_cnp_sent"), sent + 1);
 }
 
+FX_ROWS(a_mark_counts_once_while_its_packet_waits, fx_refnic_roce_type, service_rows);
+
+static void a_mark_counts_once_while_its_packet_waits(struct kunit *test)
+{
+	const struct service_row *row = fx_row(test);
+	struct peer *peer = connect_row(test);
+	struct ib_sge sge = fx_sge(peer->data, 0, 8);
+	struct fx *fx = peer->fx;
+	u64 marked = control_counter(fx, "np_ecn_marked_roce_packets");
+
+	control_inject(fx, "page-fault way=in nth=1");
+	fx_post_recv(&fx->a, 1, &sge, 1);
+	send_marked(peer, peer_request(peer, row->send, 0, sge.length));
+	fx_expect_wc(fx, fx->a.recv_cq, 1, IB_WC_SUCCESS);
+	KUNIT_EXPECT_EQ(test, control_counter(fx, "np_ecn_marked_roce_packets"), marked + 1);
+}
+
 FX_NO_ROWS(marked_cnps_and_acks_get_none, fx_refnic_roce_type);
 
 static void marked_cnps_and_acks_get_none(struct kunit *test)
@@ -307,6 +324,7 @@ static void the_fault_marks(struct kunit *test)
 static struct kunit_case dcqcn_cases[] = {
 	FX_CASE(packets_are_ecn_capable),
 	FX_CASE(a_mark_gets_a_cnp),
+	FX_CASE(a_mark_counts_once_while_its_packet_waits),
 	FX_CASE(marked_cnps_and_acks_get_none),
 	FX_CASE(cnps_slow_requests),
 	FX_CASE(cnps_slow_responses),
