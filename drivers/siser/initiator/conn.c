@@ -112,10 +112,10 @@ static void siser_conn_close_work(struct work_struct *work)
 	iscsi = conn->iscsi;
 	mutex_unlock(&conn->setup_mutex);
 
-	if (iscsi)
+	if (iscsi) {
 		siser_conn_attach(conn, false);
-	if (conn->pool)
 		synchronize_rcu();
+	}
 	siser_conn_destroy_qp(conn);
 	if (iscsi) {
 		siser_tasks_cancel(iscsi->session);
