@@ -374,12 +374,17 @@ static enum roce_counter roce_receive_result(struct roce_qp *qp, const struct ro
 
 enum roce_counter roce_requester_receive(struct roce_qp *qp, struct roce_packet *pkt)
 {
-	const struct roce_requester *req = &qp->req;
+	struct roce_requester *req = &qp->req;
 
 	roce_packet_trim(pkt, req->una);
-	if (!refnic_state_sends(refnic_qp_state(qp->ibqp)) ||
-	    pkt->psn - req->una >= req->high - req->una)
+	if (!refnic_state_sends(refnic_qp_state(qp->ibqp)))
 		return ROCE_DROP_STALE;
+	if (pkt->psn - req->una >= req->high - req->una) {
+		/* The responses that we await are queued behind the reply to a needless retry. */
+		if ((pkt->flags & ROCE_READ) && roce_psn_before(pkt->psn, req->una))
+			roce_restart_timers(req);
+		return ROCE_DROP_STALE;
+	}
 	return pkt->opcode == IB_OPCODE_RC_ACKNOWLEDGE ? roce_receive_ack(qp, pkt) :
 							 roce_receive_result(qp, pkt);
 }

@@ -292,6 +292,28 @@ static void a_limited_qp_still_times_out(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, wc.status, IB_WC_RETRY_EXC_ERR);
 }
 
+FX_NO_ROWS(waits_behind_slow_duplicates, fx_refnic_roce_type);
+
+/* The peer's rate limiter spreads a needless reply over 3 s. The ACK timeout is 2.1 s. */
+static void waits_behind_slow_duplicates(struct kunit *test)
+{
+	struct peer *peer = peer_connect(test, &(struct fx_path){ .timeout = 19 });
+	unsigned long end = jiffies + 3 * HZ;
+	struct packet duplicate = {
+		RESPONSE(MIDDLE), .psn = DEVICE_PSN - 1, .payload = peer->data->data,
+		.len = PEER_MTU,
+	};
+
+	fx_post_op(&peer->fx->a, 1, IB_WR_SEND, NULL, 0, 0, 0);
+	peer_expect(peer, RC(SEND_ONLY), DEVICE_PSN);
+	while (time_before(jiffies, end)) {
+		peer_send(peer, duplicate);
+		msleep(30);
+	}
+	peer_acknowledge(peer, DEVICE_PSN, ACK);
+	fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
+}
+
 FX_NO_ROWS(without_ecn, fx_refnic_roce_type);
 
 static void without_ecn(struct kunit *test)
@@ -331,6 +353,7 @@ static struct kunit_case dcqcn_cases[] = {
 	FX_CASE(reads_leave_the_requester_a_turn),
 	FX_CASE(a_storm_slows_one_qp_for_a_while),
 	FX_CASE(a_limited_qp_still_times_out),
+	FX_CASE(waits_behind_slow_duplicates),
 	FX_CASE(without_ecn),
 	FX_CASE(the_fault_marks),
 	{}
