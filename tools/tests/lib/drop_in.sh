@@ -3,12 +3,16 @@
 # Whose modules rdma_rxe and siw are, and so whose links "type rxe" and "type siw" are.
 # A guest begins with the kernel's. The choice outlasts a case, and teardown keeps it.
 
-# Their links go with them.
+# Their links go with them. But under lockdep, each QP of Linux 7.3's rxe pins its module
+# until the QP's socket is freed.
 unload_rxe_and_siw() {
-	local module
+	local link module
 
+	for link in /sys/class/infiniband/*; do
+		[[ $(<"$link/node_desc") != rxe ]] || rdma link delete "${link##*/}"
+	done
 	for module in rdma_rxe siw; do
-		! loaded $module || rmmod $module
+		! loaded $module || wait_for rmmod $module
 	done
 }
 
