@@ -31,7 +31,8 @@ awaits_the_response() {
 	local iqn=$TARGET_IQN-chap
 
 	make_target iqn="$iqn" userid=host password=host-secret ram
-	taskset -p 1 "$(pgrep -n iscsid)"
+	# The oldest is the daemon. A newer one only scans the first session, and exits.
+	taskset -p 1 "$(pgrep --oldest -x iscsid)"
 	put /sys/class/net/v1/queues/rx-0/rps_cpus 2
 	modprobe slow_response
 	login iqn="$iqn" node.session.auth.{authmethod=CHAP,username=host,password=host-secret}

@@ -20,11 +20,9 @@ start_iscsid() {
 	wait_for iscsid_listens
 }
 
+# iscsid forks for each scan of a session, so there can be several.
 stop_iscsid() {
-	local pid
-
-	pid=$(pidof iscsid) || return 0
-	kill -KILL "$pid"
+	pkill -KILL -x iscsid || return 0
 	wait_for not iscsid_listens
 }
 
