@@ -35,7 +35,8 @@
 #define ROCE_BUDGET	128
 /* Packets that may wait behind the batch that an engine has taken. More are dropped. */
 #define ROCE_RX_QUEUE_LIMIT	1024
-#define ROCE_SNDBUF_PAGES	8
+/* The transmit path takes 32 KiB at a time, or one page if that is more. */
+#define ROCE_SNDBUF_PAGES	(SZ_256K / (PAGE_SIZE > SZ_32K ? PAGE_SIZE : SZ_32K))
 /* The window of a new QP, and on a short path. */
 #define ROCE_BASE_WINDOW	256U
 /* No timeout may expire early: its conversion rounds down, and this tick has begun. */

@@ -86,7 +86,7 @@ bool roce_sndbuf_begin(struct roce_qp *qp, struct roce_packet *pkt)
 	}
 	buf->waiting_since = 0;
 	buf->expires = jiffies + ROCE_SNDBUF_TIMEOUT;
-	pkt->segs = min(pkt->segs, ROCE_SNDBUF_PAGE_PACKETS - buf->packets);
+	pkt->segs = min_t(u32, pkt->segs, ROCE_SNDBUF_PAGE_PACKETS - buf->packets);
 	return roce_tx_begin(qp, pkt);
 }
 
