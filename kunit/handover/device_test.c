@@ -125,7 +125,7 @@ static void gives_mlx5_no_scattered_integrity_mr(struct kunit *test)
 
 	fx->device->ops.driver_id = RDMA_DRIVER_MLX5;
 	hp = hp_connect(fx, (struct rdma_handover_config) {
-		.max_ios = 1, .max_bytes = SZ_64K, .protect = true,
+		.max_ios = 1, .max_bytes = 2 * PAGE_SIZE, .protect = true,
 	});
 	image = good_image(hp, pi, row->length, 1);
 	reg = hp_spy(&hp->initiator);

@@ -163,11 +163,17 @@ void fx_dereg_mr(struct fx *fx, struct ib_mr *mr)
 	kunit_release_action(fx->test, dereg_mr, mr);
 }
 
+/* Some cards have no page size between 4 KiB and 2 MiB. */
+static u32 mr_page_size(const struct ib_device *device)
+{
+	return device->attrs.page_size_cap & PAGE_SIZE ? PAGE_SIZE : SZ_4K;
+}
+
 void fx_map(struct ib_mr *mr, const struct fx_buf *buf, u32 offset, u32 len)
 {
 	struct scatterlist *sg = fx_sg(buf, &(struct fx_piece){ offset, len }, 1);
 
-	KUNIT_ASSERT_EQ(buf->fx->test, ib_map_mr_sg(mr, sg, 1, NULL, PAGE_SIZE), 1);
+	KUNIT_ASSERT_EQ(buf->fx->test, ib_map_mr_sg(mr, sg, 1, NULL, mr_page_size(mr->device)), 1);
 }
 
 /* A valid fast-register MR over part of @buf, which begins at mr->iova. */
@@ -175,9 +181,10 @@ struct ib_mr *fx_register(struct fx_end *end, const struct fx_buf *buf, u32 offs
 			  int access)
 {
 	struct fx *fx = end->fx;
+	u32 entries = DIV_ROUND_UP(len, mr_page_size(fx->device)) + 1;
 	struct ib_mr *mr;
 
-	mr = fx_adopt_mr(fx, ib_alloc_mr(end->qp->pd, IB_MR_TYPE_MEM_REG, PFN_UP(len) + 1));
+	mr = fx_adopt_mr(fx, ib_alloc_mr(end->qp->pd, IB_MR_TYPE_MEM_REG, entries));
 	fx_map(mr, buf, offset, len);
 	fx_activate(end, mr, access);
 	return mr;

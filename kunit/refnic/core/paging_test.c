@@ -189,7 +189,8 @@ static void faults_ahead_in_its_message(struct kunit *test)
 	map(test, s.start, SIZE, PROT_READ | PROT_WRITE);
 	KUNIT_EXPECT_EQ(test, control_counter(s.fx, "invalidated_pages") - invalidated, 1);
 
-	KUNIT_EXPECT_EQ(test, transfer(&s, peer_writes), 1);
+	/* A fault goes 2 MiB ahead, which is less than the MR where pages are large. */
+	KUNIT_EXPECT_EQ(test, transfer(&s, peer_writes), DIV_ROUND_UP(SIZE, SZ_2M));
 }
 
 static const struct advice_row {

@@ -438,7 +438,7 @@ static const struct placement_row {
 	{ "atomic write to no word", IB_ACCESS_REMOTE_WRITE, 4, .addr = 8,
 	  .status = IB_WC_REM_INV_REQ_ERR },
 	{ "atomic write across pages", IB_ACCESS_REMOTE_WRITE, 4,
-	  .addr = PAGE_SIZE - MR_OFFSET - WINDOW_OFFSET - 8, .status = IB_WC_REM_INV_REQ_ERR },
+	  .addr = SZ_4K - MR_OFFSET - WINDOW_OFFSET - 8, .status = IB_WC_REM_INV_REQ_ERR },
 	{ "FLUSH", IB_ACCESS_FLUSH_GLOBAL, 0, IB_FLUSH_GLOBAL, IB_FLUSH_RANGE, WINDOW_LEN - 8 },
 	{ "FLUSH behind it", IB_ACCESS_FLUSH_GLOBAL, 0, IB_FLUSH_GLOBAL, IB_FLUSH_RANGE,
 	  WINDOW_LEN - 7, IB_WC_REM_ACCESS_ERR },

@@ -77,6 +77,8 @@ machine_options() {
 	((!GUEST[swiotlb])) || kernel+=(swiotlb=force)
 	if [[ $MACHINE == arm64 ]]; then
 		board=virt console=ttyAMA0
+		# Unless it is asked for another size than the default, a small machine gets 1 or 2 MiB.
+		kernel+=(swiotlb=65536)
 		printf '%s\n' -accel tcg -smp "${GUEST[cpus]}" -cpu cortex-a72
 	elif ((GUEST[icount])); then
 		# A clock that leaps over idle time would run out on whoever waits for a peer.
