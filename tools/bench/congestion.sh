@@ -12,6 +12,8 @@ MBITS=100
 QUEUE_BYTES=131072
 WARM_UP=2
 WINDOW=6
+# Which session a full queue hits is chance, so one run can be lucky.
+declare -A RUNS=([drop]=3 [mark]=1)
 # By transport, separated by spaces.
 declare -A DISKS=()
 declare -A IFACES=([roce]=iser [tcp]=default)
@@ -112,25 +114,36 @@ first_disks() {
 	cut -d ' ' -f "1-$2" <<<"${DISKS[$1]}"
 }
 
-# incast QUEUE DIRECTION SENDERS
+# extreme SORT_OPTION NUMBER...: the first in that order.
+extreme() {
+	printf '%s\n' "${@:2}" | sort "$1" | sed -n 1p
+}
+
+# incast QUEUE DIRECTION SENDERS: RoCE's figures are each the worst of its runs.
 incast() {
-	local job="$2 $3" tcp tcp_dropped goodput least
+	local job="$2 $3" tcp tcp_dropped run goodputs=() shares=() drops=() goodput least dropped
 
 	# shellcheck disable=SC2046 # a word for each
 	contend "$2" $(first_disks tcp "$3")
 	tcp=$TOTAL tcp_dropped=$DROPPED
-	# shellcheck disable=SC2046
-	contend "$2" $(first_disks roce "$3")
-	goodput=$((100 * TOTAL / tcp))
-	least=$((100 * $3 * $(printf '%s\n' "${KIBS[@]}" | sort -n | sed -n 1p) / TOTAL))
+	for ((run = 0; run < RUNS[$1]; run++)); do
+		# shellcheck disable=SC2046
+		contend "$2" $(first_disks roce "$3")
+		goodputs+=($((100 * TOTAL / tcp)))
+		shares+=($((100 * $3 * $(extreme -n "${KIBS[@]}") / TOTAL)))
+		drops+=("$DROPPED")
+	done
+	goodput=$(extreme -n "${goodputs[@]}")
+	least=$(extreme -n "${shares[@]}")
+	dropped=$(extreme -rn "${drops[@]}")
 
-	note_figure "$1, goodput" "$job" $goodput percent
-	note_figure "$1, least share" "$job" $least percent
-	note_figure "$1, dropped" "$job" "$DROPPED" 'percent lost'
-	print_row "$1, $3 sessions $2" $((tcp * 8192 / WINDOW / 1000000)) "$tcp_dropped" $goodput \
-		"$DROPPED" $least
+	note_figure "$1, goodput" "$job" "$goodput" percent
+	note_figure "$1, least share" "$job" "$least" percent
+	note_figure "$1, dropped" "$job" "$dropped" 'percent lost'
+	print_row "$1, $3 sessions $2" $((tcp * 8192 / WINDOW / 1000000)) "$tcp_dropped" "$goodput" \
+		"$dropped" "$least"
 	((goodput >= 95)) || MISSES+=("$*: RoCE has under 95 % of TCP's goodput")
-	((${DROPPED%.*} < 3)) || MISSES+=("$*: 3 % of RoCE's packets or more are dropped")
+	((${dropped%.*} < 3)) || MISSES+=("$*: 3 % of RoCE's packets or more are dropped")
 	((least >= 50)) || MISSES+=("$*: a session has under half its share")
 }
 

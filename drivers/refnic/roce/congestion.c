@@ -7,8 +7,8 @@
  * is the shortest round trip of late. When that has not been seen for a while, either our own
  * packets are queueing or the path has changed, so the window shrinks for one round trip to see.
  *
- * cwnd is the bound that loss sets. As in TCP, each loss halves it, and acknowledgments let it
- * grow. A QP is in recovery from a loss until cwnd is twice the path's bound.
+ * cwnd is the bound that loss sets. Each loss cuts it, and acknowledgments let it grow. A QP is in
+ * recovery from a loss until cwnd is twice the path's bound.
  */
 
 #include "roce.h"
@@ -25,9 +25,16 @@
 #define ROCE_FAST_MIN_CWND		8
 /*
  * Elsewhere cwnd gains a packet only when so many more than a window have been acknowledged, which
- * keeps the waste under 3 %. Below a window of 3 it is fewer, so that a starved QP catches up.
+ * keeps the waste near 3 %. They rise with cwnd, so that QPs which share a queue gain about equally
+ * in a round trip, or the largest would pull ahead. Below a window of 3 they are fewer, so that a
+ * starved QP catches up. The limit spares paths that are long and fast.
  */
-#define ROCE_SLOW_EXTRA_ACKS(cwnd)	(16 * min((cwnd) + 1, 4U))
+#define ROCE_SLOW_EXTRA_ACKS(cwnd)	min3(16 * ((cwnd) + 1), 8 * ((cwnd) + 5), 1024U)
+/* On such a path, a loss halves a cwnd of this size or more. */
+#define ROCE_SLOW_HALVING_CWND		64
+#define ROCE_SLOW_MIN_DECREASE		3
+/* It leaves cwnd at most so far above the bandwidth-delay product, so that QPs start out alike. */
+#define ROCE_SLOW_MAX_QUEUED		16
 /* cwnd grows twice as fast after each such time without loss, since the path must have room. */
 #define ROCE_GROWTH_PERIOD		(2 * HZ)
 #define ROCE_MIN_ACKS_PER_GAIN		12U
@@ -58,12 +65,28 @@ void roce_cc_begin_recovery(struct roce_requester *req)
 	req->rtt.probe_start = ktime_get();
 }
 
+/*
+ * A full queue may drop any QP's packet. So that an unlucky QP keeps its share, the part of cwnd
+ * that a loss takes rises with cwnd.
+ */
+static u32 roce_cc_slow_cwnd_after_loss(const struct roce_cc *cc)
+{
+	u32 cwnd = cc->cwnd;
+	u32 part = cwnd * min_t(u32, cwnd, ROCE_SLOW_HALVING_CWND) / (2 * ROCE_SLOW_HALVING_CWND);
+
+	cwnd = max(cwnd - min(part + ROCE_SLOW_MIN_DECREASE, cwnd), cwnd / 2);
+	return clamp(cwnd, 1U, cc->bdp + ROCE_SLOW_MAX_QUEUED);
+}
+
 void roce_cc_on_loss(struct roce_requester *req)
 {
 	struct roce_cc *cc = &req->cc;
 
 	roce_cc_begin_recovery(req);
-	cc->cwnd = max(cc->cwnd / 2, cc->fast_path ? ROCE_FAST_MIN_CWND : 1U);
+	if (cc->fast_path)
+		cc->cwnd = max_t(u32, cc->cwnd / 2, ROCE_FAST_MIN_CWND);
+	else
+		cc->cwnd = roce_cc_slow_cwnd_after_loss(cc);
 	cc->cwnd_cnt = 0;
 	roce_cc_set_window(cc);
 }
@@ -105,8 +128,8 @@ static void roce_cc_measure_path(struct roce_qp *qp, u32 flight)
 		cc->target = max(cc->bound, ROCE_BASE_WINDOW) * 3 / 8;
 		cc->draining = true;
 	} else {
-		wanted = clamp_t(u64, div_u64(2ULL * flight * rtt->min_rtt, sample),
-				 ROCE_BASE_WINDOW, ROCE_MAX_WINDOW_BYTES / qp->mtu);
+		cc->bdp = div_u64((u64)flight * rtt->min_rtt, sample);
+		wanted = clamp(2 * cc->bdp, ROCE_BASE_WINDOW, ROCE_MAX_WINDOW_BYTES / qp->mtu);
 		/* Without a queue, a low figure says only that the consumer had little to send. */
 		if (wanted > cc->target || sample / 2 > rtt->min_rtt)
 			cc->target = wanted;

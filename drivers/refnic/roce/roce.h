@@ -168,6 +168,7 @@ struct roce_cc {
 	u32 ack_interval;		/* packets between two that ask for an ACK; a power of 2 */
 	u32 bound;			/* the path's, on its way up to @target */
 	u32 target;
+	u32 bdp;			/* the last sample's bandwidth-delay product, in PSNs */
 	ktime_t min_rtt_at;		/* when a round trip was last about as short */
 	bool draining;			/* the next sample is the new shortest */
 	bool in_recovery;		/* the rest counts only in recovery */

@@ -78,28 +78,41 @@ static void read_keeps_to_the_window(struct kunit *test)
 	peer_expect_silence(peer);
 }
 
-FX_NO_ROWS(slow_path_has_no_floor, fx_refnic_roce_type);
+static const struct slow_row {
+	const char *name;
+	u32 flight;			/* in the round trip that is timed */
+	u32 windows[6];			/* after each loss */
+} slow_rows[] = {
+	{ "it has no floor", 1, { 17, 12, 8, 5, 2 } },
+	{ "a large window grows no faster", 120, { 128, 64 } },
+};
 
-/* The first WRITE shows a long round trip. The window then stays small for many ACKs. */
-static void slow_path_has_no_floor(struct kunit *test)
+FX_ROWS(window_on_a_slow_path, fx_refnic_roce_type, slow_rows);
+
+/* The first WRITE shows a long round trip. After the losses, three more change nothing. */
+static void window_on_a_slow_path(struct kunit *test)
 {
-	struct peer *peer = start_write(test, 1, 0, 7);
+	const struct slow_row *row = fx_row(test);
+	struct peer *peer = start_write(test, row->flight * MTU, 0, 7);
 	struct ib_sge sge = fx_sge(fx_random_buf(peer->fx, MESSAGE, 1), 0, MESSAGE);
+	u32 sent = row->flight, window = 256;
 
-	expect_window(peer, 0, 1);
+	expect_window(peer, 0, sent);
 	msleep(20);
-	peer_acknowledge(peer, DEVICE_PSN, ACK);
+	peer_acknowledge(peer, DEVICE_PSN + sent - 1, ACK);
 	fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
 
 	fx_post_op(&peer->fx->a, 2, IB_WR_RDMA_WRITE, &sge, 1, 0, 0);
-	expect_window(peer, 1, 256);
-	for (u32 window = 128; window >= 2; window /= 2) {
-		peer_acknowledge(peer, DEVICE_PSN + 1, NAK_SEQUENCE);
-		expect_window(peer, 1, window);
+	expect_window(peer, sent, window);
+	for (const u32 *next = row->windows; *next; next++) {
+		window = *next;
+		peer_acknowledge(peer, DEVICE_PSN + sent, NAK_SEQUENCE);
+		expect_window(peer, sent, window);
 	}
-	for (u32 sent = 3; sent < 9; sent += 2) {
+	for (int i = 0; i < 3; i++) {
+		sent += window;
 		peer_acknowledge(peer, DEVICE_PSN + sent - 1, ACK);
-		expect_window(peer, sent, 2);
+		expect_window(peer, sent, window);
 	}
 }
 
@@ -217,7 +230,7 @@ static void late_ack_repeats_nothing(struct kunit *test)
 static struct kunit_case congestion_cases[] = {
 	FX_CASE(window_halves_and_grows),
 	FX_CASE(read_keeps_to_the_window),
-	FX_CASE(slow_path_has_no_floor),
+	FX_CASE(window_on_a_slow_path),
 	FX_CASE(window_follows_the_path),
 	FX_CASE(jitter_leaves_a_window),
 	FX_CASE(probe_finds_lost_packets),
