@@ -64,14 +64,15 @@ add_sessions() {
 	done
 }
 
-# sample DIRECTION DISK...: prints the packets that the switch has received and dropped, and the
-# KiB that each disk has moved.
+# sample DIRECTION DISK...: prints the packets that the switch has received and dropped, the time
+# in microseconds, and the KiB that each disk has moved.
 sample() {
 	local from to disk fields
 
 	read -r from to <<<"${DIRECTIONS[$1]}"
 	[[ $(tc -s qdisc show dev "$to" root) =~ dropped\ ([0-9]+) ]]
 	echo -n "$(net_counter "$from" rx_packets) ${BASH_REMATCH[1]} "
+	echo -n "${EPOCHREALTIME/./} "
 	for disk in "${@:2}"; do
 		read -r -a fields <"/sys/block/$disk/stat"
 		echo -n "$(((fields[2] + fields[6]) / 2)) "
@@ -101,8 +102,9 @@ contend() {
 	wait $pid || true
 
 	KIBS=() TOTAL=0
-	for ((i = 2; i < ${#after[@]}; i++)); do
-		KIBS+=($((after[i] - before[i])))
+	# In a busy guest, the samples are further apart than WINDOW.
+	for ((i = 3; i < ${#after[@]}; i++)); do
+		KIBS+=($(((after[i] - before[i]) * WINDOW * 1000000 / (after[2] - before[2]))))
 		TOTAL=$((TOTAL + KIBS[-1]))
 	done
 	((TOTAL)) || fail 'no I/O completed'
