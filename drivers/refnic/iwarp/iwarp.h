@@ -379,7 +379,7 @@ int iwarp_reject(struct iw_cm_id *id, const void *private_data, u8 length);
 
 /* share.c */
 struct sock *iwarp_share_get_service(struct net *net, const struct sockaddr *addr, int scope);
-bool iwarp_share_steer(struct iwarp_listener *listener, bool full, bool *expired);
+bool iwarp_share_steer(struct iwarp_listener *listener, bool *expired);
 
 /* socket.c */
 void iwarp_wait_add(wait_queue_head_t *queue, struct wait_queue_entry *wait,

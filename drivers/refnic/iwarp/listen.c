@@ -48,9 +48,9 @@ static void iwarp_listen_work(struct work_struct *work)
 	int err = 0;
 
 	for (u32 left = READ_ONCE(sk->sk_ack_backlog); left && !err; left--) {
-		bool full = left > IWARP_MAX_PENDING, expired = false;
+		bool expired = false;
 
-		if (!listener->service || iwarp_share_steer(listener, full, &expired))
+		if (!listener->service || iwarp_share_steer(listener, &expired))
 			err = iwarp_listen_accept(listener, expired);
 		cond_resched();
 	}

@@ -117,11 +117,30 @@ static void iwarp_share_requeue(struct sock *sk, struct sock *service)
 	local_bh_enable();
 }
 
+/* Requeueing mixes new peers among old ones, so the head may not have waited longest. */
+static bool iwarp_share_is_oldest(struct request_sock_queue *queue, const struct sock *child)
+{
+	u32 since = READ_ONCE(tcp_sk(child)->lsndtime);
+
+	guard(spinlock_bh)(&queue->rskq_lock);
+	for (const struct request_sock *req = queue->rskq_accept_head; req; req = req->dl_next)
+		if (before(READ_ONCE(tcp_sk(req->sk)->lsndtime), since))
+			return false;
+	return true;
+}
+
+static bool iwarp_share_must_drop(struct sock *sk, const struct sock *child)
+{
+	return iwarp_socket_time_left(child) <= 0 ||
+	       (READ_ONCE(sk->sk_ack_backlog) > IWARP_MAX_PENDING &&
+		iwarp_share_is_oldest(&inet_csk(sk)->icsk_accept_queue, child));
+}
+
 /*
  * Returns true if the caller is to accept the head of the queue, and otherwise moves it away.
- * *@expired is set if that peer has sent nothing, and is out of time or the queue is @full.
+ * *@expired is set if that peer has sent nothing, and is out of time or the oldest of too many.
  */
-bool iwarp_share_steer(struct iwarp_listener *listener, bool full, bool *expired)
+bool iwarp_share_steer(struct iwarp_listener *listener, bool *expired)
 {
 	struct sock *sk = listener->sock->sk, *service = listener->service, *child;
 	struct request_sock_queue *queue = &inet_csk(sk)->icsk_accept_queue;
@@ -134,7 +153,7 @@ bool iwarp_share_steer(struct iwarp_listener *listener, bool full, bool *expired
 	spin_unlock_bh(&queue->rskq_lock);
 
 	first = child ? iwarp_share_peek(child, &listener->sock->wq) : -ECONNRESET;
-	*expired = first == -EAGAIN && (full || iwarp_socket_time_left(child) <= 0);
+	*expired = first == -EAGAIN && iwarp_share_must_drop(sk, child);
 	/* What the service cannot take is accepted too, and then refused because it is not MPA. */
 	accept = first == -EAGAIN ? *expired :
 		 first < 0 || first == MPA_REQUEST_KEY[0] || child->sk_prot != service->sk_prot ||

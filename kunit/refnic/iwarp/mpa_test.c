@@ -196,7 +196,7 @@ static void silent_peers_hold_nobody_up(struct kunit *test)
 	mock_tcp_connect(mock);
 	oldest = mock->sock;
 	mock_expect_silence(mock);
-	for (int i = 1; i < 1024; i++)
+	for (int i = 0; i < 1024; i++)
 		mock_tcp_connect(mock);
 	mock_serve_one_more(mock);
 	mock->sock = oldest;
