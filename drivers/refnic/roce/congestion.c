@@ -121,18 +121,20 @@ static void roce_cc_measure_path(struct roce_qp *qp, u32 flight)
 {
 	struct roce_rtt *rtt = &qp->req.rtt;
 	struct roce_cc *cc = &qp->req.cc;
-	u32 sample = roce_rtt_end_sample(rtt), wanted;
+	u32 sample = roce_rtt_end_sample(rtt);
 
 	if (!roce_cc_track_min_rtt(cc, rtt, sample)) {
 		/* Less than half, so that the queue is sure to empty. */
 		cc->target = max(cc->bound, ROCE_BASE_WINDOW) * 3 / 8;
 		cc->draining = true;
 	} else {
-		cc->bdp = div_u64((u64)flight * rtt->min_rtt, sample);
-		wanted = clamp(2 * cc->bdp, ROCE_BASE_WINDOW, ROCE_MAX_WINDOW_BYTES / qp->mtu);
+		u32 bdp = div_u64((u64)flight * rtt->min_rtt, sample);
+		u32 wanted = clamp(2 * bdp, ROCE_BASE_WINDOW, ROCE_MAX_WINDOW_BYTES / qp->mtu);
+		bool queued = sample / 2 > rtt->min_rtt;
+
 		/* Without a queue, a low figure says only that the consumer had little to send. */
-		if (wanted > cc->target || sample / 2 > rtt->min_rtt)
-			cc->target = wanted;
+		cc->bdp = queued ? bdp : max(bdp, cc->bdp);
+		cc->target = queued ? wanted : max(wanted, cc->target);
 	}
 	cc->bound = min(cc->bound, cc->target);
 }

@@ -89,7 +89,10 @@ static const struct slow_row {
 
 FX_ROWS(window_on_a_slow_path, fx_refnic_roce_type, slow_rows);
 
-/* The first WRITE shows a long round trip. After the losses, three more change nothing. */
+/*
+ * The first WRITE shows what a long path holds, and the empty one after it must not lower that.
+ * After the losses, three acknowledged windows are too few for growth.
+ */
 static void window_on_a_slow_path(struct kunit *test)
 {
 	const struct slow_row *row = fx_row(test);
@@ -98,8 +101,14 @@ static void window_on_a_slow_path(struct kunit *test)
 	u32 sent = row->flight, window = 256;
 
 	expect_window(peer, 0, sent);
-	msleep(20);
+	msleep(500);
 	peer_acknowledge(peer, DEVICE_PSN + sent - 1, ACK);
+	fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
+	/* A new tick begins, in which the QP takes another sample. */
+	msleep(20);
+	fx_post_op(&peer->fx->a, 1, IB_WR_RDMA_WRITE, NULL, 0, 0, 0);
+	peer_receive(peer);
+	peer_acknowledge(peer, DEVICE_PSN + sent++, ACK);
 	fx_expect_wc(peer->fx, peer->fx->a.send_cq, 1, IB_WC_SUCCESS);
 
 	fx_post_op(&peer->fx->a, 2, IB_WR_RDMA_WRITE, &sge, 1, 0, 0);
