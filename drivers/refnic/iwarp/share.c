@@ -121,12 +121,14 @@ static void iwarp_share_requeue(struct sock *sk, struct sock *service)
 static bool iwarp_share_is_oldest(struct request_sock_queue *queue, const struct sock *child)
 {
 	u32 since = READ_ONCE(tcp_sk(child)->lsndtime);
+	const struct request_sock *req;
 
-	guard(spinlock_bh)(&queue->rskq_lock);
-	for (const struct request_sock *req = queue->rskq_accept_head; req; req = req->dl_next)
+	spin_lock_bh(&queue->rskq_lock);
+	for (req = queue->rskq_accept_head; req; req = req->dl_next)
 		if (before(READ_ONCE(tcp_sk(req->sk)->lsndtime), since))
-			return false;
-	return true;
+			break;
+	spin_unlock_bh(&queue->rskq_lock);
+	return !req;
 }
 
 static bool iwarp_share_must_drop(struct sock *sk, const struct sock *child)

@@ -36,7 +36,7 @@
 /* Packets that may wait behind the batch that an engine has taken. More are dropped. */
 #define ROCE_RX_QUEUE_LIMIT	1024
 /* The transmit path takes 32 KiB at a time, or one page if that is more. */
-#define ROCE_SNDBUF_PAGES	(SZ_256K / (PAGE_SIZE > SZ_32K ? PAGE_SIZE : SZ_32K))
+#define ROCE_SNDBUF_PAGES	(SZ_256K / MAX(SZ_32K, PAGE_SIZE))
 /* The window of a new QP, and on a short path. */
 #define ROCE_BASE_WINDOW	256U
 /* No timeout may expire early: its conversion rounds down, and this tick has begun. */
@@ -168,7 +168,7 @@ struct roce_cc {
 	u32 ack_interval;		/* packets between two that ask for an ACK; a power of 2 */
 	u32 bound;			/* the path's, on its way up to @target */
 	u32 target;
-	u32 bdp;			/* the last sample's bandwidth-delay product, in PSNs */
+	u32 bdp;			/* the bandwidth-delay product, in PSNs */
 	ktime_t min_rtt_at;		/* when a round trip was last about as short */
 	bool draining;			/* the next sample is the new shortest */
 	bool in_recovery;		/* the rest counts only in recovery */
