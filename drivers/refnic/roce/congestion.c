@@ -23,14 +23,7 @@
  */
 #define ROCE_FAST_RTT			(500 * NSEC_PER_USEC)
 #define ROCE_FAST_MIN_CWND		8
-/*
- * Elsewhere cwnd gains a packet only when so many more than a window have been acknowledged, which
- * keeps the waste near 3 %. They rise with cwnd, so that QPs which share a queue gain about equally
- * in a round trip, or the largest would pull ahead. Below a window of 3 they are fewer, so that a
- * starved QP catches up. The limit spares paths that are long and fast.
- */
-#define ROCE_SLOW_EXTRA_ACKS(cwnd)	min3(16 * ((cwnd) + 1), 8 * ((cwnd) + 5), 1024U)
-/* On such a path, a loss halves a cwnd of this size or more. */
+/* On a slow path, a loss halves a cwnd of this size or more. */
 #define ROCE_SLOW_HALVING_CWND		64
 #define ROCE_SLOW_MIN_DECREASE		3
 /* It leaves cwnd at most so far above the bandwidth-delay product, so that QPs start out alike. */
@@ -91,10 +84,21 @@ void roce_cc_on_loss(struct roce_requester *req)
 	roce_cc_set_window(cc);
 }
 
+/*
+ * On a slow path, cwnd gains a packet only when so many more than a window have been acknowledged,
+ * which keeps the waste near 3 %. They rise with cwnd, so that QPs which share a queue gain about
+ * equally in a round trip, or the largest would pull ahead. Below a window of 3 they are fewer, so
+ * that a starved QP catches up. The limit spares paths that hold many packets.
+ */
+static u32 roce_cc_slow_extra_acks(u32 cwnd)
+{
+	return min3(16 * (cwnd + 1), 8 * (cwnd + 5), 1024U);
+}
+
 static void roce_cc_grow_cwnd(struct roce_cc *cc, u32 count)
 {
 	unsigned long periods = (jiffies - cc->loss_at) / ROCE_GROWTH_PERIOD;
-	u32 step = cc->cwnd + (cc->fast_path ? 0 : ROCE_SLOW_EXTRA_ACKS(cc->cwnd));
+	u32 step = cc->cwnd + (cc->fast_path ? 0 : roce_cc_slow_extra_acks(cc->cwnd));
 
 	if (step > ROCE_MIN_ACKS_PER_GAIN)
 		step = max(step >> min(periods, BITS_PER_TYPE(step) - 1), ROCE_MIN_ACKS_PER_GAIN);
