@@ -198,9 +198,9 @@ static void silent_peers_hold_nobody_up(struct kunit *test)
 	mock_expect_silence(mock);
 	for (int i = 0; i < 1024; i++)
 		mock_tcp_connect(mock);
-	mock_serve_one_more(mock);
 	mock->sock = oldest;
 	mock_expect_close(mock);
+	mock_serve_one_more(mock);
 }
 
 FX_NO_ROWS(request_outlives_its_listener, fx_iwarp_types);
