@@ -13,8 +13,11 @@ AS_USER=("${NOBODY[@]}")
 # Leaves only the kernel's modules that a link needs, so that depmod is quick.
 shrink_modules() {
 	mkdir /tmp/{tree,all-modules}
-	modprobe --show-depends -a rdma_rxe rdma_ucm dummy crc-t10dif crypto-crc32 crypto-crc32c |
-		sed -n 's|^insmod .*/\(kernel/[^ ]*\).*|\1|p' | sort -u |
+	{
+		modprobe --show-depends -a rdma_rxe rdma_ucm dummy
+		# Newer kernels have these built in, or do without them.
+		modprobe -q --show-depends -a crc-t10dif crypto-crc32 crypto-crc32c || true
+	} | sed -n 's|^insmod .*/\(kernel/[^ ]*\).*|\1|p' | sort -u |
 		env -C "$TREE" xargs cp --parents -t /tmp/tree modules.{order,builtin,builtin.modinfo}
 	mv /tmp/tree/kernel/drivers/infiniband/core/rdma_ucm.ko /tmp
 	mount --bind "$TREE" /tmp/all-modules

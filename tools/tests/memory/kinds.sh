@@ -16,9 +16,10 @@ hugetlb() {
 }
 
 charged() {
-	grep -qs '^memory' /proc/cgroups || skip 'the kernel has no memory cgroups'
+	grep -qw cgroup2 /proc/filesystems || skip 'the kernel has no cgroups'
 	mkdir $CGROUPS
 	mount -t cgroup2 none $CGROUPS
+	grep -qw memory $CGROUPS/cgroup.controllers || skip 'the kernel has no memory cgroups'
 	put $CGROUPS/cgroup.subtree_control +memory
 	mkdir $CGROUPS/process
 	put $CGROUPS/process/cgroup.procs $BASHPID

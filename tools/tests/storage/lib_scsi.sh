@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # libiscsi's SCSI tests, through the generic device. Of those in $SCSI_TESTS, what passes
-# over iSCSI/TCP must pass through siser and sisert, on the same kind of backstore.
+# over iSCSI/TCP must pass through siser and sisert.
 
 . tools/tests/debug/lib.sh
 
@@ -33,15 +33,16 @@ take_baseline() {
 	ISER=0 make_target ram
 	login iface=default
 	DISK=$(find_disk)
-	run_suite "tcp-$1"
-	assert test "$(grep -c passed "$OUT/tcp-$1")" -gt "$2"
+	BASELINE=tcp-$1
+	run_suite "$BASELINE"
+	assert test "$(grep -c passed "$OUT/$BASELINE")" -gt "$2"
 }
 
-# as_over_tcp TYPE PROTECTION
+# as_over_tcp TYPE PROTECTION: compares with the latest baseline.
 as_over_tcp() {
 	open_disk "$1" "$2"
 	((!$2)) || assert_protected "$DISK"
 	run_suite "$1-$2"
-	assert_eq "$(grep passed "$OUT/tcp-$2" | comm -23 - "$OUT/$1-$2")" '' \
+	assert_eq "$(grep passed "$OUT/$BASELINE" | comm -23 - "$OUT/$1-$2")" '' \
 		'what passes only over TCP'
 }

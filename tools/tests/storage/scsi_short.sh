@@ -10,6 +10,7 @@ SCSI_TESTS=SCSI.Inquiry,SCSI.ReadCapacity16,SCSI.Read16.ZeroBlocks,SCSI.Write16.
 SCSI_TESTS+=,SCSI.Write16.DpoFua
 
 load_fabrics
-take_baseline 1 10
+# Over TCP, a command for no blocks of a protected LUN crashes Linux 7.3.
+take_baseline 0 13
 test_case refnic_roce as_over_tcp refnic_roce 1
 test_case refnic_iwarp as_over_tcp refnic_iwarp 1

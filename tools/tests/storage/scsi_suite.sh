@@ -13,6 +13,8 @@ load_fabrics
 take_baseline 0 100
 test_case refnic_roce as_over_tcp refnic_roce 0
 test_case refnic_iwarp as_over_tcp refnic_iwarp 0
+[[ $(uname -r) == 6.12.* ]] ||
+	skip_test 'over TCP, a command for no blocks of a protected LUN crashes Linux 7.3'
 take_baseline 1 100
 test_case 'refnic_roce, protected' as_over_tcp refnic_roce 1
 test_case 'refnic_iwarp, protected' as_over_tcp refnic_iwarp 1
