@@ -143,7 +143,8 @@ make_target() {
 # remove_each DIRECTORY...: configfs wants the links in a directory gone first.
 remove_each() {
 	(($#)) || return 0
-	find "$@" -maxdepth 1 -type l -delete
+	# LIO reads freed memory if the task that unlinks a LUN is preempted for long.
+	chrt --fifo 1 find "$@" -maxdepth 1 -type l -delete
 	rmdir "$@"
 }
 
