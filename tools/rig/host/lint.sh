@@ -90,13 +90,18 @@ lint_mypy() {
 	sources -name '*.py' ! -name 'test_*' | xargs -0 mypy --strict --no-error-summary --cache-dir "$WORK/mypy"
 }
 
+# use_lint_kernel DIR: another test's kernel may have been prepared since, and Debian's has no
+# KUnit. With KSRC this can report progress, which must not count as a linter's message.
+use_lint_kernel() {
+	need_kernel "${KERNEL:-debug}" 2>"$1/kernel.log"
+}
+
 # Warnings are errors here, so a file that has one is compiled again next time.
 lint_sparse() {
 	local dir=$WORK/lint-${KERNEL:-debug}$VARIANT test=$KERNEL_SOURCE/scripts/checker-valid.sh
 	local sparse=2
 
-	# Another test's kernel may have been prepared since, and Debian's has no KUnit.
-	need_kernel "${KERNEL:-debug}"
+	use_lint_kernel "$1"
 	if [[ -x $test && $(cd "$RUN_DIR" && "$test" sparse) != 1 ]]; then
 		record "$1" skip types "this sparse is too old for this kernel, so only W=1 is run"
 		sparse=0
@@ -108,9 +113,11 @@ lint_sparse() {
 lint_layers() (
 	local dir=$WORK/objects-${KERNEL:-debug}$VARIANT files
 
-	need_kernel "${KERNEL:-debug}"
+	use_lint_kernel "$1"
 	locked "$dir" build_objects "$dir" || return
-	mapfile -t files <"$dir/drivers/refnic/core/refnic.mod"
+	# Since Linux 6.13 the paths in this list are relative.
+	cd "$dir" || return
+	mapfile -t files <drivers/refnic/core/refnic.mod
 	"${CROSS_COMPILE}nm" -gPA "${files[@]}" | sed 's|^[^ ]*/refnic/||; s|^core/\.\./||' | awk '
 		$3 == "U" { user[$2] = user[$2] " " $1; next }
 		$2 in user { print substr(user[$2], 2), "uses", $2, "of a higher layer,", $1 }'
