@@ -32,6 +32,8 @@ we_initiate() {
 	login portal="$1:3260"
 	fio_verify "$(find_disk)" "${WORKLOAD[@]}"
 	fio_verify "$(find_disk)" "${SMALL[@]}"
+	# 8 KiB go as immediate data, so this is what makes a READ of one packet.
+	fio_verify "$(find_disk)" --bs=9k --size=18k --iodepth=1
 	logout_all
 	assert_clean_wire
 }
@@ -79,7 +81,8 @@ uc_pingpong() {
 }
 
 # mckey waits for 3 s, so the directions share that time. Each has its own group. A sender
-# ends without waiting for its datagrams to leave, and rxe may then lose them, so it may run again.
+# ends without waiting for its datagrams to leave, and rxe may then lose them. So rxe's sender
+# yields to rxe's worker, and may run again.
 mckey_both_ways() {
 	local to_peer=$GROUP to_us=239.255.0.2 round
 
@@ -87,7 +90,7 @@ mckey_both_ways() {
 	start_mckey member eth0 "$OUR_IP" "$to_us"
 	for ((round = 0; round < 4; round++)); do
 		start_job sender mckey -m "$to_peer" -b "$OUR_IP" -S 1000 -s
-		there start_job sender mckey -m "$to_us" -b "$PEER_IP" -S 1000 -s
+		there start_job sender chrt --idle 0 mckey -m "$to_us" -b "$PEER_IP" -S 1000 -s
 		job_succeeds sender 'data transfers complete'
 		there job_succeeds sender 'data transfers complete'
 		nap 1
