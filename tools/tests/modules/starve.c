@@ -82,13 +82,19 @@ static void starve_outdate_routes(void)
 	rt_genid_bump_ipv4(&init_net);
 }
 
-static void starve_give_back(void)
+static void starve_give_routes_back(void)
 {
 	struct llist_node *room;
-	struct page *page, *next;
 
 	while ((room = llist_del_first(&starve_routes)))
 		kmem_cache_free(starve_route_cache, room);
+}
+
+static void starve_give_back(void)
+{
+	struct page *page, *next;
+
+	starve_give_routes_back();
 	list_for_each_entry_safe(page, next, &starve_taken_pages, lru)
 		__free_pages(page, compound_order(page));
 	INIT_LIST_HEAD(&starve_taken_pages);
@@ -128,6 +134,14 @@ static int starve_write(struct block_device *bdev, struct page *data, unsigned i
 	submit_bio(bio);
 	memalloc_noreclaim_restore(flags);
 
+	/*
+	 * The sender must find its route in the reserves. The answer cannot if it arrives in
+	 * ordinary memory, over any transport, so it gets room for one afterwards.
+	 */
+	if (!llist_empty(&starve_routes)) {
+		msleep(MSEC_PER_SEC);
+		starve_give_routes_back();
+	}
 	if (wait_for_completion_timeout(&starve_written, STARVE_PATIENCE)) {
 		err = blk_status_to_errno(bio->bi_status);
 	} else {
