@@ -27,6 +27,10 @@ static bool reroute;
 module_param(reroute, bool, 0400);
 MODULE_PARM_DESC(reroute, "Outdate the IPv4 routes once no memory is left for new ones");
 
+static bool spare_route;
+module_param(spare_route, bool, 0400);
+MODULE_PARM_DESC(spare_route, "With reroute, give memory for routes back after a second");
+
 static LIST_HEAD(starve_taken_pages);
 static LLIST_HEAD(starve_routes);
 static struct kmem_cache *starve_route_cache;
@@ -138,7 +142,7 @@ static int starve_write(struct block_device *bdev, struct page *data, unsigned i
 	 * The sender must find its route in the reserves. The answer cannot if it arrives in
 	 * ordinary memory, over any transport, so it gets room for one afterwards.
 	 */
-	if (!llist_empty(&starve_routes)) {
+	if (spare_route && !llist_empty(&starve_routes)) {
 		msleep(MSEC_PER_SEC);
 		starve_give_routes_back();
 	}

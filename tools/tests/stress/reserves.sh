@@ -10,7 +10,7 @@
 
 . tools/tests/stress/lib.sh
 
-# lives_on_reserves [PARAMETER]
+# lives_on_reserves [PARAMETER...]
 lives_on_reserves() {
 	modprobe starve disk="$DISK" "$@"
 	rmmod starve
@@ -19,7 +19,11 @@ lives_on_reserves() {
 }
 
 finds_a_route() {
-	lives_on_reserves reroute=1
+	local spare=1
+
+	# Linux 7.3 may find no memory for the route of an incoming packet. 6.12 needs no help.
+	[[ $(uname -r) != 6.12.* ]] || spare=0
+	lives_on_reserves reroute=1 spare_route=$spare
 	assert_eq "$(counter rdma0 drop_no_route)" 0 drop_no_route
 }
 
