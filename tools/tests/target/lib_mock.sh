@@ -73,7 +73,7 @@ pdu() {
 	[[ $bytes8 ]] || printf -v bytes8 00%02x000000000000 "$lun"
 	((!(0x$iser & 8))) || write=$KEY
 	((!(0x$iser & 4))) || read=$KEY
-	tail+=00000000000000000000000000000000
+	tail+='00000000000000000000000000000000'
 	printf -v message '%s000000%s%s%s%s0000%02x%06x%s%s%s%08x00000000%s%s%s' \
 		"$iser" "$write" "$read" "$1" "$2" $((${#ahs} / 8)) \
 		"${declared:-$((${#data} / 2))}" "$bytes8" "$itt" "$word5" "$cmdsn" \
