@@ -20,16 +20,19 @@ drivers := $(addprefix drivers/pi/,$(rdma_pi-y)) \
 	$(addprefix drivers/refnic/,$(filter-out $(unreached),\
 		$(subst core/../,,$(addprefix core/,$(refnic-y))) \
 		$(addprefix roce/,$(refnic_roce-y)) $(addprefix iwarp/,$(refnic_iwarp-y)))) \
-	$(addprefix drivers/siser/,target/hello.o target/pdu.o initiator/dma.o initiator/recv.o \
-		initiator/task.o)
+	$(patsubst %,drivers/siser/target/%.o,hello lio login pdu prot scsi) \
+	$(patsubst %,drivers/siser/initiator/%.o,dma recv task)
+
+lio := $(patsubst %,linux/drivers/target/%.o,iscsi/iscsi_target iscsi/iscsi_target_nego \
+	target_core_sbc target_core_spc target_core_transport)
 
 library := $(addprefix linux/,drivers/infiniband/core/verbs.o net/core/skbuff.o fs/seq_file.o \
 	arch/x86/lib/csum-partial_64.o drivers/scsi/scsi_common.o \
-	$(patsubst %,lib/%.o,ctype find_bit kstrtox math/int_sqrt radix-tree random32 rhashtable \
-		scatterlist seq_buf string_helpers xarray))
+	$(patsubst %,lib/%.o,ctype find_bit kasprintf kstrtox math/int_sqrt radix-tree random32 \
+		rhashtable scatterlist seq_buf string_helpers xarray)) $(lio)
 
 objects-of = $(patsubst %.c,%.o,$(wildcard $(1)/*.c))
-subjects := $(call objects-of,tools/fuzz)
+subjects := $(call objects-of,tools/fuzz) $(call objects-of,tools/fuzz/target)
 support := $(call objects-of,tools/fuzz/kernel) $(call objects-of,tools/fuzz/consumer)
 objects := $(addprefix $(OUT)/,$(drivers) $(subjects) $(support) $(library))
 
@@ -59,6 +62,7 @@ $(addprefix $(OUT)/,$(drivers) $(subjects)): private OWN += $(GUIDED)
 $(addprefix $(OUT)/,$(subjects) $(support)): private OWN += -Wall -Werror -Wno-pointer-sign -Wno-macro-redefined
 $(addprefix $(OUT)/,$(drivers) $(library)): private OWN += -w
 $(addprefix $(OUT)/,$(library)): private OWN += -fno-sanitize=undefined
+$(addprefix $(OUT)/,$(lio)): private OWN += -include tools/fuzz/target/replaced.h
 
 no-ops := $(shell grep -v '^\#' tools/fuzz/kernel/no-ops)
 

@@ -30,6 +30,7 @@ void check_initialized(const void *bytes, size_t size);
 struct siser_pdu;
 void take_pdu_headers(struct siser_pdu *pdu, u8 opcode, u32 cmdsn);
 void pdu_append(struct siser_pdu *pdu, const void *bytes, size_t size);
+void take_pair(struct siser_pdu *pdu, const char *key);
 u32 take_pdu_end(struct siser_pdu *pdu);
 
 /* The subjects */
@@ -38,7 +39,9 @@ void fuzz_mpa(void);
 void fuzz_ddp(void);
 void fuzz_rings(void);
 void fuzz_rules(void);
+void fuzz_login(void);
 void fuzz_target(void);
+void fuzz_commands(void);
 void fuzz_initiator(void);
 
 /* The peers, which other subjects use too. A consumer is open around each. */

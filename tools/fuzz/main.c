@@ -13,7 +13,8 @@ static const struct {
 } subjects[] = {
 	{ "roce", fuzz_roce }, { "mpa", fuzz_mpa }, { "ddp", fuzz_ddp },
 	{ "rings", fuzz_rings }, { "rules", fuzz_rules },
-	{ "target", fuzz_target }, { "initiator", fuzz_initiator },
+	{ "login", fuzz_login }, { "target", fuzz_target }, { "commands", fuzz_commands },
+	{ "initiator", fuzz_initiator },
 };
 
 static void (*run)(void);

@@ -17,6 +17,7 @@ void pdu_append(struct siser_pdu *pdu, const void *bytes, size_t size)
 void take_pdu_headers(struct siser_pdu *pdu, u8 opcode, u32 cmdsn)
 {
 	struct iscsi_scsi_req *request = (void *)&pdu->bhs;
+	struct iscsi_ecdb_ahdr *ahs = (void *)(pdu + 1);
 
 	memset(pdu, 0, MAX_MESSAGE);
 	pdu->iser.flags = ISCSI_CTRL ^ take_flags();
@@ -32,7 +33,24 @@ void take_pdu_headers(struct siser_pdu *pdu, u8 opcode, u32 cmdsn)
 	request->cdb[0] = take_u8() % 2 ? VARIABLE_LENGTH_CMD : take_u8();
 	request->cdb[offsetof(struct scsi_varlen_cdb_hdr, additional_cdb_length)] = take_u8();
 	pdu->bhs.hlength = take_u8() % 2 ? take_u8() : 0;
-	put_unaligned_be16(siser_pdu_ahs_len(pdu) - 3 + take_deviation(), pdu + 1);
+	ahs->ahslength = cpu_to_be16(siser_pdu_ahs_len(pdu) - 3 + take_deviation());
+	ahs->ahstype = ISCSI_AHSTYPE_CDB;
+}
+
+/* Adds "key=value", with a value that some key takes, or one from the input. */
+void take_pair(struct siser_pdu *pdu, const char *key)
+{
+	static const char *const values[] = {
+		"Yes", "No", "All", "", "iqn", "Discovery", "Other,RFC3720", "1", "0x40000", NULL,
+	};
+	const u8 *value = take_one_of(values);
+	size_t size = value ? strlen(value) : take_text(&value);
+
+	pdu_append(pdu, key, strlen(key));
+	pdu_append(pdu, "=", 1);
+	pdu_append(pdu, value, size);
+	if (take_u8() < 0xe0)
+		pdu_append(pdu, "", 1);
 }
 
 /* Often about the most that a short receive buffer holds, or a Login PDU. */

@@ -78,6 +78,11 @@ void *__kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t flags, size_t size)
 	return alloc_object(size, flags);
 }
 
+void *kmemdup_noprof(const void *bytes, size_t size, gfp_t flags)
+{
+	return memcpy(alloc_object(size, flags), bytes, size);
+}
+
 char *kmemdup_nul(const char *text, size_t size, gfp_t flags)
 {
 	return memcpy(alloc_object(size + 1, flags | __GFP_ZERO), text, size);

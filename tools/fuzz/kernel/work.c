@@ -21,6 +21,7 @@ struct deadline {
 };
 
 typeof(jiffies) jiffies;
+struct workqueue_struct *system_wq, *system_percpu_wq;
 struct workqueue_struct *system_bh_wq = (void *)&system_bh_wq;
 
 static LIST_HEAD(queued_work);

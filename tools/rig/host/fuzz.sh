@@ -2,7 +2,7 @@
 #
 # Builds the fuzzers, and runs them. Documentation/fuzzing.rst is the manual.
 
-HOST_SUBJECTS=(roce mpa ddp rings rules target initiator)
+HOST_SUBJECTS=(roce mpa ddp rings rules login target commands initiator)
 # The cases of stress/fuzz.
 GUEST_SUBJECTS=(lio libiscsi)
 FUZZ_HEADERS=$CACHE/fuzz-headers

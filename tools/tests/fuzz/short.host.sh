@@ -21,5 +21,7 @@ test_case mpa reaches mpa 1500 iwarp_accept
 test_case ddp reaches ddp 1000 rdma_pi_from_pieces rdma_pi_to_pieces
 test_case rings reaches rings 1000 refnic_rxe_get_recv refnic_rxe_put_cqe
 test_case rules reaches rules 500 refnic_rule_fires
+test_case login reaches login 100000 sisert_lio_resume_login sisert_lio_limit_send_data
 test_case target reaches target 10000 sisert_lio_send_targets
+test_case commands reaches commands 10000 sisert_scsi_execute sisert_prot_report
 test_case initiator reaches initiator 5000 siser_task_response
