@@ -52,15 +52,20 @@ FLAGS := -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer -fno-pic -mno
 	-D__KERNEL__ -D__DISABLE_EXPORTS -DKBUILD_MODNAME='"fuzz"' -DKBUILD_MODFILE='"fuzz"' \
 	-D__KBUILD_MODNAME=fuzz -DCONFIG_REFNIC_DEBUG -DHAVE_CRC32_OPTIMIZATIONS $(refnic-has) \
 	-MMD -MP
+# LIO needs this. CONFIG_TARGET_CORE would select it, but also sysfs, which the stand-in lacks.
+FLAGS += -DCONFIG_SGL_ALLOC
 # -fsanitize=fuzzer-no-link would need a precompiled header of its own.
 GUIDED := -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp
 ifdef COVERAGE
 GUIDED := -fprofile-instr-generate -fcoverage-mapping
 endif
+# Clang refuses these from version 16 on, so what builds with an older one must be free of them.
+ERRORS := $(addprefix -Werror=,implicit-function-declaration implicit-int int-conversion \
+	incompatible-function-pointer-types)
 
 $(addprefix $(OUT)/,$(drivers) $(subjects)): private OWN += $(GUIDED)
 $(addprefix $(OUT)/,$(subjects) $(support)): private OWN += -Wall -Werror -Wno-pointer-sign -Wno-macro-redefined
-$(addprefix $(OUT)/,$(drivers) $(library)): private OWN += -w
+$(addprefix $(OUT)/,$(drivers) $(library)): private OWN += -Wno-everything $(ERRORS)
 $(addprefix $(OUT)/,$(library)): private OWN += -fno-sanitize=undefined
 $(addprefix $(OUT)/,$(lio)): private OWN += -include tools/fuzz/target/replaced.h
 
